@@ -1,0 +1,22 @@
+"""Model evaluation by segment for the data lake."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from scoretally.errors import InputError
+from scoretally.version import __version__
+
+if TYPE_CHECKING:
+    from scoretally.evaluation.api import evaluate
+    from scoretally.evaluation.result import Result
+
+__all__ = ["InputError", "Result", "__version__", "evaluate"]
+
+# Loaded on first use, so that `scoretally --help` does not wait for Spark and pandas.
+_HOMES = {"evaluate": "evaluation.api", "Result": "evaluation.result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scoretally' has no attribute {name!r}")
+    return getattr(import_module(f"scoretally.{_HOMES[name]}"), name)

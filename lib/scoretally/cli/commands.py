@@ -1,0 +1,96 @@
+"""The commands and their flags. The heavy imports wait until a command runs, so that `--help` is quick."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from scoretally.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+class Format(str, Enum):
+    """What goes to standard output."""
+
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def _flag(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+# Values stay text here. The spec checks them, in the same words for flags, YAML and Python.
+One = str | None
+Many = list[str] | None
+OutputFormat = Annotated[Format | None, _flag("table|json|csv", "A summary (default), or the metrics rows.")]
+SparkConf = Annotated[Many, _flag("KEY=VALUE", "A Spark setting. Repeatable.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's log, and the trace of a failure.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"scoretally {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _scoretally(
+    _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Model evaluation by segment for the data lake."""
+
+
+@app.command()
+def evaluate(
+    input: Annotated[Many, typer.Argument(metavar="INPUT...", help="Parquet or CSV files, folders or globs.")] = None,
+    config: Annotated[Path | None, _flag("FILE", "A YAML file of these options. Flags override it.")] = None,
+    label: Annotated[One, _flag("COL", "The truth.")] = None,
+    score: Annotated[Many, _flag("[NAME=]COL", "A model's score. Repeat it for several models.")] = None,
+    prediction: Annotated[Many, _flag("[NAME=]COL", "A model's predicted class. Repeatable.")] = None,
+    task: Annotated[One, _flag("TASK", "The kind of model: binary.")] = None,
+    positive: Annotated[One, _flag("VALUE", "The positive class. Known for 0/1, -1/1, true/false, yes/no.")] = None,
+    score_type: Annotated[One, _flag("probability|raw", "raw is any real number. Default: probability.")] = None,
+    threshold: Annotated[
+        Many, _flag("T", "score >= T is positive. Repeatable. Default for probabilities: 0.5.")
+    ] = None,
+    weight: Annotated[One, _flag("COL", "Row weights.")] = None,
+    weight_type: Annotated[One, _flag("sampling|frequency", "frequency counts identical rows.")] = None,
+    by: Annotated[Many, _flag("COL[,COL]", "A slicing. Repeatable.")] = None,
+    where: Annotated[One, _flag("SQL", "A row filter.")] = None,
+    tolerance: Annotated[One, _flag("E", "The largest error bound on an AUC or average precision. 0 is exact.")] = None,
+    max_invalid: Annotated[One, _flag("N|P%", "How many invalid rows may be left out. Default: 0.")] = None,
+    max_unlabelled: Annotated[One, _flag("N|P%", "How many unlabelled rows may be left out. Default: 0.")] = None,
+    missing_label: Annotated[One, _flag("VALUE", "The class of a row with no label.")] = None,
+    date: Annotated[One, _flag("YYYY-MM-DD", "The day that the results describe. Required with --out.")] = None,
+    out: Annotated[One, _flag("FOLDER", "Where to store the tables.")] = None,
+    scratch: Annotated[One, _flag("FOLDER", "A shared folder for work in progress, to survive lost executors.")] = None,
+    format: OutputFormat = None,
+    conf: SparkConf = None,
+    verbose: Verbose = False,
+) -> None:
+    """Evaluate predictions, overall and by segment.
+
+    Example: scoretally evaluate predictions/ --label churned --score p_churn --by region
+    """
+    flags = dict(locals())
+    from scoretally.cli.jobs import run_evaluate
+
+    run_evaluate(flags)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Option("--dir", metavar="FOLDER", help="Where the data and tables go.")] = Path(
+        "scoretally-demo"
+    ),
+    rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many customers to make up.")] = 500_000,
+    verbose: Verbose = False,
+) -> None:
+    """Make up churn predictions from two models, and evaluate them by region."""
+    from scoretally.cli.demo import run_demo
+
+    run_demo(folder, rows, verbose=verbose)

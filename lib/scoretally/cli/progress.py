@@ -1,0 +1,68 @@
+"""A line on the terminal that says which stage is running, and how far Spark's tasks have got."""
+
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+    from pyspark.status import StatusTracker
+
+_log = logging.getLogger("scoretally")
+
+
+class Progress(logging.Handler):
+    """Shows the stages that the library logs. It does nothing unless standard error is a terminal."""
+
+    def __init__(self, *, enabled: bool) -> None:
+        super().__init__(logging.INFO)
+        self.spinner = Spinner("dots", "Starting Spark")
+        self.tracker: StatusTracker | None = None
+        self.live: Live | None = None
+        if enabled and sys.stderr.isatty():
+            # Its own descriptor, since standard error is pointed elsewhere while the JVM starts.
+            console = Console(file=os.fdopen(os.dup(2), "w"))
+            self.live = Live(console=console, get_renderable=self._line, transient=True, redirect_stdout=False)
+
+    def __enter__(self) -> "Progress":
+        if self.live:
+            _log.addHandler(self)
+            _log.setLevel(logging.INFO)
+            self.live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def follow(self, spark: "SparkSession") -> None:
+        """Show this session's tasks from now on."""
+        if self.live:
+            self.tracker = spark.sparkContext.statusTracker()
+
+    def stop(self) -> None:
+        """Clear the line."""
+        if self.live:
+            self.tracker = None
+            _log.removeHandler(self)
+            self.live.stop()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        """Take a log message as the name of the stage."""
+        self.spinner.update(text=record.getMessage())
+
+    def _line(self) -> RenderableType:
+        tracker = self.tracker
+        stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))) if tracker else []
+        done, total = sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
+        line = Table.grid(padding=(0, 1))
+        line.add_row(
+            self.spinner, *([ProgressBar(total, done, width=30), f"{done}/{total} tasks"] if total > 1 else [])
+        )
+        return line

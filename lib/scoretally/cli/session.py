@@ -1,0 +1,87 @@
+"""The command's Spark session."""
+
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from scoretally.cli.progress import Progress
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_GIB = 2**30
+
+
+def local_settings() -> dict[str, str]:
+    """Spark on this machine alone, out of the network's reach, and tuned for one big hash aggregate."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // _GIB
+    cores = os.cpu_count() or 1
+    return {
+        "spark.master": "local[*]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.memory": f"{max(1, min(memory // 3, max(4, cores)))}g",
+        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
+        "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
+        # Each task fills its own hash table and ships it, so fewer and longer tasks are quicker.
+        "spark.sql.files.maxPartitionBytes": "512m",
+        "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+    }
+
+
+def start(settings: Mapping[str, str], *, verbose: bool = False) -> "SparkSession":
+    """Join the Spark that spark-submit started, leaving its settings alone, or else start a local one."""
+    from pyspark.sql import SparkSession
+
+    builder = SparkSession.Builder()
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return builder.config(map=dict(settings)).getOrCreate()
+
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    builder = builder.appName("scoretally").config(map={**local_settings(), **settings})
+    if verbose:
+        return builder.getOrCreate()
+    with _children_silenced():
+        return builder.getOrCreate()
+
+
+@contextmanager
+def _children_silenced() -> Iterator[None]:
+    """The JVM inherits standard error, so it is pointed at a nameless file while the JVM starts."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        ours = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        except Exception as error:
+            log.seek(0)
+            said = log.readline().strip() or error
+            raise RuntimeError(
+                f"Spark did not start. It needs Java 17 or 21, on the PATH or in JAVA_HOME.\n{said}"
+            ) from error
+        finally:
+            os.dup2(ours, 2)
+            os.close(ours)
+
+
+@contextmanager
+def spark_session(settings: Mapping[str, str], *, verbose: bool) -> Iterator[tuple["SparkSession", Callable[[], None]]]:
+    """A session with a progress display, and a function that clears the display before results are printed."""
+    if verbose:
+        logging.basicConfig(format="%(asctime)s %(message)s")
+        logging.getLogger("scoretally").setLevel(logging.DEBUG)
+    with Progress(enabled=not verbose) as progress:
+        spark = start(settings, verbose=verbose)
+        progress.follow(spark)
+        # PySpark logs a failed query as a page of JSON, besides raising it.
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            logging.getLogger(name).disabled = not verbose
+        yield spark, progress.stop

@@ -1,0 +1,40 @@
+"""The error for a user's mistake, and the wording that its messages share."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_URL_SECRET = re.compile(r"(?<=://)[^/\s:@]+:[^\s@]+(?=@)|(?<=[?&])[\w-]+=[^\s&\"']+")
+
+
+class InputError(ValueError):
+    """A bad call or bad input. The message names the cause and the fix."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+def redact(text: str) -> str:
+    """Hide the `user:password` and the query parameters of any URL in `text`."""
+    return _URL_SECRET.sub("***", text) if "://" in text else text
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values, and count the rest."""
+    texts = [str(value) for value in values]
+    shown = ", ".join(repr(text if len(text) <= 60 else text[:57] + "...") for text in texts[:most])
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Point to the nearest of the known names, or else list them."""
+    names = {option.lower(): option for option in known}
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    if nearest:
+        return f"Did you mean {names[nearest[0]]!r}?"
+    return f"Choose from {listing(names.values(), most=30)}."
+
+
+def count_of(number: int, noun: str) -> str:
+    """Write `1 row` or `1,200 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

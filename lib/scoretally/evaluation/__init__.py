@@ -1,0 +1,1 @@
+"""Runs the stages: scan, check, report, refine. Also the pandas UDFs, and the result."""

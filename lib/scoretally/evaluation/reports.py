@@ -1,0 +1,90 @@
+"""A tally to one report for each segment and model, and reports to the result tables."""
+
+import math
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_type
+
+from scoretally import tables
+from scoretally.evaluation import udfs
+from scoretally.metrics.cells import Kind, Model
+from scoretally.spec import Spec
+from scoretally.tally.cells import segment_key
+from scoretally.tally.ranges import by_range, choose_cuts
+from scoretally.tally.slices import by_slicing
+
+#: About how many cells one call of a UDF holds.
+CELLS_A_TASK = 400_000
+
+_LAYOUT = {**tables.BY_SEGMENT, "blame": [("bin", pa.int32()), ("excess", pa.float64())]}
+
+cloudpickle.register_pickle_by_value(udfs)
+cloudpickle.register_pickle_by_value(sys.modules["scoretally.metrics"])
+
+
+def segment_reports(
+    tally: DataFrame, cell_count: int, spec: Spec, models: Sequence[Model], *, split: bool
+) -> DataFrame:
+    """The segment's key, `model`, and the tables' columns as arrays. `split` says that a curve may be very long."""
+    tasks = math.ceil(cell_count * len(spec.slicings) / CELLS_A_TASK)
+    if split and cell_count > CELLS_A_TASK:
+        cells = _settled_by_range(tally, cell_count, spec, tasks)
+    else:
+        cells = by_slicing(tally, spec).drop("step", "part")
+
+    key = segment_key(cells)
+    arrays = [
+        T.StructField(f"{table}__{name}", T.ArrayType(from_arrow_type(kind)))
+        for table, columns in _LAYOUT.items()
+        for name, kind in columns
+    ]
+    layout = {table: [name for name, _ in columns] for table, columns in _LAYOUT.items()}
+    return cells.repartition(tasks, *key).mapInPandas(
+        partial(udfs.report_segments, key=key, models=models, layout=layout),
+        T.StructType([*cells.select(*key, "model").schema, *arrays]),
+    )
+
+
+def _settled_by_range(tally: DataFrame, cell_count: int, spec: Spec, ranges: int) -> DataFrame:
+    """The cells of every slicing, with the score cells settled and much fewer."""
+    is_score = F.col("kind") == int(Kind.SCORE)
+    # Nearly every score is distinct here, so merging the coarser slicings first would cost a shuffle and save nothing.
+    scores = by_slicing(tally.where(is_score), spec, combine=lambda cells: cells)
+    spread = by_range(scores, choose_cuts(tally.where(is_score), cell_count, ranges)).drop("step", "part")
+    others = by_slicing(tally.where(~is_score), spec).drop("step", "part")
+    others = others.withColumns({"credit": F.lit(0.0), "slack": F.lit(0.0)})
+    settled = spread.repartition(ranges, "range").mapInPandas(
+        partial(udfs.settle_ranges, key=segment_key(others), pieces=max(4, 2048 // ranges)),
+        T.StructType([T.StructField(field.name, field.dataType) for field in others.schema]),
+    )
+    return settled.unionByName(others)
+
+
+def rows_of(table: str) -> Column:
+    """Expand a report into its rows of one table."""
+    return F.inline(F.arrays_zip(*(F.col(f"{table}__{name}").alias(name) for name, _ in _LAYOUT[table])))
+
+
+def segment_columns(spec: Spec) -> list[Column]:
+    """`segment_by`, `segment` and `segment_keys`, from a segment's key."""
+    position = {name: f"s{index}" for index, name in enumerate(spec.segment_columns)}
+    keys = F.create_map().cast("map<string,string>")
+    for index, names in enumerate(spec.slicings[1:], start=1):
+        pairs = (column for name in names for column in (F.lit(name), F.col(position[name])))
+        keys = F.when(F.col("slicing") == index, F.create_map(*pairs)).otherwise(keys)
+
+    def joined(parts: Column) -> Column:
+        return F.when(F.col("slicing") == 0, tables.OVERALL).otherwise(F.array_join(parts, ",", tables.NULL_SEGMENT))
+
+    return [
+        joined(F.map_keys(keys)).alias("segment_by"),
+        joined(F.map_values(keys)).alias("segment"),
+        keys.alias("segment_keys"),
+    ]

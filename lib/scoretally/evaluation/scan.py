@@ -1,0 +1,83 @@
+"""From a source to a tally whose rows have passed the input rules."""
+
+import logging
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+from scoretally.errors import InputError
+from scoretally.evaluation.workspace import Workspace
+from scoretally.rows.canonical import Fields, Rows, canonical_rows
+from scoretally.rows.census import SMALL_INPUT, Census, take_census
+from scoretally.rows.checks import enforce_limits, rows_in
+from scoretally.rows.classes import Classes, binary_classes
+from scoretally.rows.sources import without_blank_rows
+from scoretally.spec import Spec
+from scoretally.tally.audit import Audit, audit
+from scoretally.tally.count import count
+from scoretally.tally.grid import DISTINCT, Splits
+
+log = logging.getLogger("scoretally")
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One pass over the input, and its finest tally."""
+
+    rows: Rows
+    splits: Splits
+    tally: DataFrame
+    audit: Audit
+
+
+class Scanner:
+    """Tallies one source. The classes are guessed from its first rows, and the scan itself checks the guess."""
+
+    def __init__(self, source: DataFrame, spec: Spec, workspace: Workspace) -> None:
+        self.source, self.spec, self.workspace = source, spec, workspace
+        self.fields = Fields.of(source, spec)
+        self.scans = 0
+        self.find_blanks = True
+        self.census = self._census(whole=False)
+
+    def scan(self, splits: Splits) -> Scan:
+        """Tally the source, exactly if it is small. Raises `InputError` where too many rows fail a check."""
+        if self.spec.tolerance == 0 or self.census.rows <= SMALL_INPUT:
+            splits = Splits(elsewhere=DISTINCT)
+        classes = self._classes()
+        rows = canonical_rows(self.source, self.spec, self.fields, classes, self.census, find_blanks=self.find_blanks)
+
+        self.scans += 1
+        log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
+        tally = self.workspace.keep(count(rows, splits))
+        found = audit(tally, rows)
+
+        if rows_in("blank", found.left_out):
+            # What looks blank after this has a value in some other column, and is checked like any other row.
+            self.source, self.find_blanks = without_blank_rows(self.source), False
+            self.census = self._census(whole=False)
+            return self.scan(splits)
+        if not self.census.complete and any(check.needs_census for check in found.left_out):
+            before, self.census = self.census, self._census(whole=True)
+            if self._codes(classes, before) != self._codes(self._classes(), self.census):
+                return self.scan(splits)
+        enforce_limits(self.spec, self.source, found.rows_used, found.left_out)
+        return Scan(rows, splits, tally, found)
+
+    def _census(self, *, whole: bool) -> Census:
+        log.info("Finding the classes")
+        return take_census(self.source, [self.fields.label, *self.fields.predictions.values()], whole=whole)
+
+    def _classes(self) -> Classes:
+        labels, *predictions = self.census.spellings.values()
+        try:
+            return binary_classes(self.spec, labels, predictions)
+        except InputError:
+            if self.census.complete:
+                raise
+        self.census = self._census(whole=True)
+        return self._classes()
+
+    @staticmethod
+    def _codes(classes: Classes, census: Census) -> list[dict[str, int]]:
+        return [classes.codes(spellings) for spellings in census.spellings.values()]

@@ -1,0 +1,83 @@
+"""The pandas UDFs. They see only cells, many segments a call.
+
+This module and `metrics` travel to the executors by value, so they import nothing that an executor might lack.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoretally.metrics.cells import Array, Cells, Model
+from scoretally.metrics.ordering import Axis, settle, starts
+from scoretally.metrics.tabulate import Table, tabulate
+
+
+def report_segments(
+    batches: Iterable[pd.DataFrame], key: list[str], models: Sequence[Model], layout: Mapping[str, Sequence[str]]
+) -> Iterator[pd.DataFrame]:
+    """Give one row for each segment and model, with a list named `table__column` for each column in `layout`."""
+    for frame in _gathered(batches):
+        for index, model in enumerate(models):
+            own = frame[frame["model"] == index] if len(models) > 1 else frame
+            if own.empty:
+                continue
+            segment = _numbered(own, key)
+            _, first = np.unique(segment, return_index=True)
+            tables = tabulate(Cells.of(own, segment), model, len(first))
+            report: dict[str, Any] = {name: own[name].to_numpy()[first] for name in [*key, "model"]}
+            for table, columns in layout.items():
+                lists = _by_segment(tables.get(table, {"segment": first[:0]}), columns, len(first))
+                report |= {f"{table}__{column}": values for column, values in lists.items()}
+            yield pd.DataFrame(report)
+
+
+def settle_ranges(batches: Iterable[pd.DataFrame], key: list[str], pieces: int) -> Iterator[pd.DataFrame]:
+    """Find the `credit` and `slack` of the cells of `tally.ranges.by_range`, then merge neighbouring cells.
+
+    A curve keeps about `pieces` cuts in each range, and one between bins, which is enough to draw it.
+    """
+    for frame in _gathered(batches):
+        curve = _numbered(frame, [*key, "model", "scored", "range"])
+        extra = frame["rows"].isna().to_numpy()
+        above = np.zeros((2, curve.max() + 1))
+        above[:, curve[extra]] = frame.loc[extra, ["positives_above", "negatives_above"]].to_numpy().T
+        frame, curve = frame[~extra].drop(columns=["range", "positives_above", "negatives_above"]), curve[~extra]
+
+        # A cell without weight has no scores. Any place will do for it.
+        cells = Cells.of(frame, curve)
+        axis = Axis(curve, np.nan_to_num(cells.low), np.nan_to_num(cells.high))
+        credit, slack = settle(cells, axis, above[0, curve], above[1, curve])
+
+        first_tick = np.flatnonzero(starts(axis.curve))
+        ticks = np.diff(first_tick, append=len(axis.curve))
+        piece = (axis.at_low - first_tick[curve]) * pieces // ticks[curve]
+        settled = frame.assign(credit=credit, slack=slack, piece=curve * pieces + piece)
+        merged = settled.groupby(["piece", "bin", "actual", "predicted", "clipped"], sort=False)
+        whose = frame[[*key, "model", "kind", "scored"]].iloc[merged.cumcount().to_numpy() == 0].reset_index(drop=True)
+        sums = merged[["rows", "weight", "loss", "error_sq", "credit", "slack"]].sum()
+        yield whose.join(sums.assign(low=merged["low"].min(), high=merged["high"].max()).reset_index()).drop(
+            columns="piece"
+        )
+
+
+def _gathered(batches: Iterable[pd.DataFrame]) -> list[pd.DataFrame]:
+    """A partition's batches as one frame, or none if it is empty."""
+    frames = [batch for batch in batches if len(batch)]
+    return [pd.concat(frames, ignore_index=True)] if frames else []
+
+
+def _numbered(frame: pd.DataFrame, key: list[str]) -> Array:
+    return frame.groupby(key, dropna=False, sort=False).ngroup().to_numpy()
+
+
+def _by_segment(table: Table, columns: Sequence[str], segments: int) -> dict[str, "pd.Series[Any]"]:
+    order = np.argsort(table["segment"], kind="stable")
+    spans = list(pairwise(np.searchsorted(table["segment"][order], np.arange(segments + 1)).tolist()))
+    lists = {}
+    for column in columns:
+        values = table[column][order].tolist() if column in table else [None] * len(order)
+        lists[column] = pd.Series([values[start:end] for start, end in spans], dtype=object)
+    return lists

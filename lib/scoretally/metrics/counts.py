@@ -1,0 +1,115 @@
+"""Metrics of a confusion matrix."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from scoretally.metrics.cells import NEGATIVE, POSITIVE, Array, Cells, sum_by_class
+from scoretally.metrics.estimate import NO_ROWS, Estimate, average, ratio
+
+ABSENT_CLASS = "classes absent from the segment are left out"
+
+
+class Counts:
+    """Hits and misses by segment and class, for one way of deciding: a threshold, or the given predictions."""
+
+    def __init__(self, cells: Cells, predicted: Array, shape: tuple[int, int]) -> None:
+        self.cells, self.decision = cells, predicted
+        hit = cells.actual == predicted
+        self.tp = sum_by_class(cells.segment, cells.actual, cells.weight * hit, shape)
+        self.fn = sum_by_class(cells.segment, cells.actual, cells.weight * ~hit, shape)
+        self.fp = sum_by_class(cells.segment, predicted, cells.weight * ~hit, shape)
+        self.actual, self.predicted = self.tp + self.fn, self.tp + self.fp
+        self.total = self.actual.sum(axis=1)
+
+
+#: A metric of one class, from its true positives, false positives and false negatives.
+Formula = Callable[[Array, Array, Array], Estimate]
+
+
+def precision(tp: Array, fp: Array, _fn: Array) -> Estimate:
+    """TP / (TP + FP)."""
+    return ratio(tp, tp + fp, "no row was predicted to be of the class")
+
+
+def recall(tp: Array, _fp: Array, fn: Array) -> Estimate:
+    """TP / (TP + FN)."""
+    return ratio(tp, tp + fn, "no row is of the class")
+
+
+def f1(tp: Array, fp: Array, fn: Array) -> Estimate:
+    """2 TP / (2 TP + FP + FN)."""
+    return ratio(2 * tp, 2 * tp + fp + fn, "no row is of the class or was predicted to be")
+
+
+def by_class(formula: Formula, counts: Counts) -> Estimate:
+    """The formula for every class."""
+    return formula(counts.tp, counts.fp, counts.fn)
+
+
+def of_positive(formula: Formula, counts: Counts) -> Estimate:
+    """The formula for the positive class."""
+    return by_class(formula, counts).of_class(POSITIVE)
+
+
+def macro(formula: Formula, counts: Counts) -> Estimate:
+    """The mean over the classes that occur or were predicted."""
+    present = counts.actual + counts.predicted > 0
+    return average(by_class(formula, counts), present, NO_ROWS).noting(~present.all(axis=1), ABSENT_CLASS)
+
+
+def weighted(formula: Formula, counts: Counts) -> Estimate:
+    """The mean over the classes, each weighted by its support."""
+    return average(by_class(formula, counts), counts.actual, NO_ROWS)
+
+
+def micro(formula: Formula, counts: Counts) -> Estimate:
+    """The formula on the counts of all classes together."""
+    return formula(counts.tp.sum(axis=1), counts.fp.sum(axis=1), counts.fn.sum(axis=1))
+
+
+def accuracy(counts: Counts) -> Estimate:
+    """The share of the weight that was predicted right."""
+    return ratio(counts.tp.sum(axis=1), counts.total, NO_ROWS)
+
+
+def balanced_accuracy(counts: Counts) -> Estimate:
+    """The mean recall of the classes that occur."""
+    occurs = counts.actual > 0
+    return average(by_class(recall, counts), occurs, NO_ROWS).noting(~occurs.all(axis=1), ABSENT_CLASS)
+
+
+def specificity(counts: Counts) -> Estimate:
+    """TN / (TN + FP)."""
+    return ratio(counts.tp[:, NEGATIVE], counts.actual[:, NEGATIVE], "no negative rows")
+
+
+def fpr(counts: Counts) -> Estimate:
+    """FP / (TN + FP)."""
+    return ratio(counts.fp[:, POSITIVE], counts.actual[:, NEGATIVE], "no negative rows")
+
+
+def npv(counts: Counts) -> Estimate:
+    """TN / (TN + FN)."""
+    return ratio(counts.tp[:, NEGATIVE], counts.predicted[:, NEGATIVE], "no row was predicted negative")
+
+
+def mcc(counts: Counts) -> Estimate:
+    """Matthews' correlation between the labels and the predictions."""
+    spread = np.sqrt(_unlike(counts.actual, counts.actual)) * np.sqrt(_unlike(counts.predicted, counts.predicted))
+    return ratio(_above_chance(counts), spread, "the labels or the predictions are all of one class")
+
+
+def cohen_kappa(counts: Counts) -> Estimate:
+    """Agreement above chance, as a share of the most that there could be."""
+    by_chance = _unlike(counts.actual, counts.predicted)
+    return ratio(_above_chance(counts), by_chance, "the labels and the predictions are all of one class")
+
+
+def _unlike(first: Array, second: Array) -> Array:
+    """The weight of the pairs, one drawn from each, whose classes differ."""
+    return np.asarray((first * (second.sum(axis=1, keepdims=True) - second)).sum(axis=1))
+
+
+def _above_chance(counts: Counts) -> Array:
+    return np.asarray(_unlike(counts.actual, counts.predicted) - counts.total * counts.fn.sum(axis=1))

@@ -1,0 +1,52 @@
+"""The points of the ROC and precision-recall curves."""
+
+import numpy as np
+
+from scoretally.metrics.cells import Array, sum_by
+from scoretally.metrics.estimate import divide
+from scoretally.metrics.ordering import starts
+from scoretally.metrics.ranking import Ranking
+
+MAX_POINTS = 201
+
+
+def curve_points(ranking: Ranking) -> dict[str, Array]:
+    """Thinned curves. Each point's counts are exact for `score >= threshold`; the first has an infinite threshold."""
+    axis, cells = ranking.axis, ranking.cells
+    # A tick serves as a threshold only if no cell straddles it.
+    ones, ticks = np.ones(len(cells.weight)), len(axis.score)
+    clean = np.cumsum(sum_by(axis.at_high, ones, ticks) - sum_by(axis.at_low, ones, ticks)) == 0
+    curve, threshold = axis.curve[clean], axis.score[clean]
+    tp, fp = (
+        axis.running(axis.at_low, cells.weight * side)[1][clean] for side in (ranking.positive, ~ranking.positive)
+    )
+
+    first = np.flatnonzero(starts(curve))
+    curve = np.insert(curve, first, curve[first])
+    threshold, tp, fp = np.insert(threshold, first, np.inf), np.insert(tp, first, 0.0), np.insert(fp, first, 0.0)
+
+    ends = np.flatnonzero(np.roll(starts(curve), -1))
+    lengths = np.diff(ends, prepend=-1)
+    positives, negatives, length = (np.repeat(values, lengths) for values in (tp[ends], fp[ends], lengths))
+    points = {
+        "segment": curve // ranking.shape[1],
+        "class_label": curve % ranking.shape[1],
+        "threshold": threshold,
+        "tp": tp,
+        "fp": fp,
+        "fn": positives - tp,
+        "tn": negatives - fp,
+        "tpr": divide(tp, positives),
+        "fpr": divide(fp, negatives),
+        "precision": divide(tp, tp + fp),
+    }
+    kept = (length <= MAX_POINTS) | _landmarks(curve, points["tpr"], points["fpr"])
+    return {name: values[kept] for name, values in points.items()}
+
+
+def _landmarks(curve: Array, tpr: Array, fpr: Array) -> Array:
+    """Choose points evenly along each curve. A third of the length goes to log FPR, for detail at the low end."""
+    tpr, fpr = np.where(np.isnan(tpr), fpr, tpr), np.where(np.isnan(fpr), tpr, fpr)
+    along = (tpr + fpr + np.log1p(fpr * 1e6) / np.log1p(1e6)) / 3
+    stretch = np.minimum(np.floor(along * (MAX_POINTS - 1)), MAX_POINTS - 2)
+    return np.asarray(starts(curve) | np.roll(starts(curve) | starts(stretch), -1))

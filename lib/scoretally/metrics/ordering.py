@@ -1,0 +1,82 @@
+"""How score cells lie against each other, and what that proves about AUC and average precision.
+
+A cell's rows lie somewhere between its `low` and `high`. Cells may overlap in any way; `docs/accuracy.md` has the
+argument for the bounds.
+"""
+
+import numpy as np
+import pandas as pd
+
+from scoretally.metrics.cells import Array, Cells, sum_by
+from scoretally.metrics.estimate import divide
+
+
+class Axis:
+    """The distinct ends of the cells, called ticks: curve by curve, each from its highest score down."""
+
+    def __init__(self, curve: Array, low: Array, high: Array) -> None:
+        self.wide = low < high
+        score, owner = np.concatenate([low, high[self.wide]]), np.concatenate([curve, curve[self.wide]])
+        # Two sorts beat lexsort several times over: the first is vectorised, and the second is a radix sort.
+        order = np.argsort(-score)
+        order = order[np.argsort(owner[order].astype(np.min_scalar_type(owner.max(initial=0))), kind="stable")]
+        score, owner = score[order], owner[order]
+        first = starts(owner) | starts(score)
+        tick = np.empty(len(order), dtype=np.int64)
+        tick[order] = np.cumsum(first) - 1
+
+        self.score, self.curve = score[first], owner[first]
+        self.at_low = tick[: len(low)]
+        self.at_high = self.at_low.copy()
+        self.at_high[self.wide] = tick[len(low) :]
+
+    def running(self, at: Array, weight: Array) -> tuple[Array, Array]:
+        """For each tick, the weight placed above it on its curve, and the weight at or above it."""
+        # Each curve has its own running sum, so that a heavy segment cannot drown the next one's digits.
+        placed = pd.Series(sum_by(at, weight, len(self.score)))
+        reached = placed.groupby(self.curve, sort=False).cumsum().to_numpy()
+        return np.where(starts(self.curve), 0.0, np.roll(reached, 1)), reached
+
+    def outranking(self, weight: Array) -> tuple[Array, Array, Array, Array]:
+        """For each cell, the weight that is surely above its rows, surely at or above them, and possibly each."""
+        by_low = self.running(self.at_low, weight)
+        by_high = self.running(self.at_high, weight) if self.wide.any() else by_low
+        return by_low[0][self.at_high], by_low[1][self.at_high], by_high[0][self.at_low], by_high[1][self.at_low]
+
+
+def starts(values: Array) -> Array:
+    """Where a run of equal values begins."""
+    return np.concatenate([np.ones(min(len(values), 1), dtype=bool), values[1:] != values[:-1]])
+
+
+def settle(
+    cells: Cells, axis: Axis, positives_above: Array | float = 0.0, negatives_above: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """Each cell's credit, and its slack: the most that the credit can be off.
+
+    A negative cell's credit is the weight of the pairs in which a positive outranks it, a tie counting half. A positive
+    cell's is its weight times the precision at its scores. Both add up over cells, so a long curve can be settled one
+    range of scores at a time, given the weights above that range.
+    """
+    positive = cells.actual == cells.scored
+    sure_over, sure_tp, maybe_over, maybe_tp = (w + positives_above for w in axis.outranking(cells.weight * positive))
+    _, sure_fp, _, maybe_fp = (w + negatives_above for w in axis.outranking(cells.weight * ~positive))
+
+    fewest, most = (sure_over + sure_tp) / 2, (maybe_over + maybe_tp) / 2
+
+    likely = _mean_precision(sure_tp, sure_fp, maybe_tp - sure_tp, maybe_fp - sure_fp)
+    worst = _mean_precision(sure_tp, maybe_fp, cells.weight * axis.wide, np.zeros(len(positive)))
+    # At best the cell's positives are tied, and each enjoys all the others. No strict order does as well.
+    best = divide(maybe_tp, maybe_tp + sure_fp, 0.0)
+
+    credit = np.where(positive, likely, (fewest + most) / 2)
+    slack = np.where(positive, np.maximum(best - likely, likely - worst), (most - fewest) / 2)
+    return cells.weight * credit, cells.weight * np.maximum(slack, 0.0)
+
+
+def _mean_precision(tp: Array, fp: Array, more_tp: Array, more_fp: Array) -> Array:
+    """The mean of TP / (TP + FP) while both grow evenly by the given amounts."""
+    start, growth = tp + fp, more_tp + more_fp
+    relative = divide(growth, start, 0.0)
+    pull_of_start = np.where(start > 0, divide(np.log1p(relative), relative, 1.0), 0.0)
+    return np.asarray(pull_of_start * divide(tp, start, 0.0) + (1 - pull_of_start) * divide(more_tp, growth, 0.0))

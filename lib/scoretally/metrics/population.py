@@ -1,0 +1,43 @@
+"""Metrics of the rows themselves, whatever the model said about them."""
+
+from scoretally.metrics.cells import POSITIVE, Cells, Kind, Model, sum_by, sum_by_class
+from scoretally.metrics.estimate import NO_ROWS, Estimate, ratio
+
+
+class Population:
+    """The rows of each segment, and their classes."""
+
+    def __init__(self, cells: Cells, model: Model, segments: int) -> None:
+        kind, scored = model.counted_in
+        self.used = cells.where((cells.kind == kind) & (cells.scored == scored))
+        self.shape = (segments, len(model.classes))
+        self.rows = sum_by(self.used.segment, self.used.rows, segments)
+        self.weight = sum_by(self.used.segment, self.used.weight, segments)
+        self.skipped = sum_by(cells.segment, cells.rows * (cells.kind == Kind.SKIPPED), segments)
+        self.class_weight = sum_by_class(self.used.segment, self.used.actual, self.used.weight, self.shape)
+
+
+def coverage(population: Population) -> Estimate:
+    """The share of the segment's rows that were used."""
+    return ratio(population.rows, population.rows + population.skipped, NO_ROWS)
+
+
+def baseline_accuracy(population: Population) -> Estimate:
+    """The accuracy of always answering the segment's largest class."""
+    return ratio(population.class_weight.max(axis=1), population.weight, NO_ROWS)
+
+
+def prevalence(population: Population) -> Estimate:
+    """The positive class's share of the weight."""
+    return ratio(population.class_weight[:, POSITIVE], population.weight, NO_ROWS)
+
+
+def positive_rows(population: Population) -> Estimate:
+    """The number of positive rows."""
+    used = population.used
+    return Estimate.exact(sum_by(used.segment, used.rows * (used.actual == POSITIVE), len(population.rows)))
+
+
+def support(population: Population) -> Estimate:
+    """The weight of the class: its number of rows where there are no weights."""
+    return Estimate.exact(population.class_weight)

@@ -1,0 +1,1 @@
+"""Tables to what people read. Nothing here imports Spark."""

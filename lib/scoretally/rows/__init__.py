@@ -1,0 +1,1 @@
+"""Sources to checked, canonical rows, in Spark SQL."""

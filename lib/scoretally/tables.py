@@ -1,0 +1,50 @@
+"""The schemas of the result tables."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+OVERALL = "overall"
+NULL_SEGMENT = "(null)"
+
+_TEXT, _REAL, _COUNT = pa.string(), pa.float64(), pa.int64()
+
+DATE = pa.field("date", pa.date32())
+RUN = [("model", _TEXT), ("run_id", _TEXT)]
+SEGMENT = [("segment_by", _TEXT), ("segment", _TEXT), ("segment_keys", pa.map_(_TEXT, _TEXT))]
+
+_METRIC = [
+    ("metric", _TEXT),
+    *((name, _REAL) for name in ("threshold", "value", "error_bound", "ci_low", "ci_high")),
+    ("rows", _COUNT),
+    ("note", _TEXT),
+]
+
+#: The tables that describe segments, with the columns that follow `RUN` and `SEGMENT`.
+BY_SEGMENT = {
+    "metrics": _METRIC,
+    "class_metrics": [("class_label", _TEXT), *_METRIC],
+    "confusion": [("threshold", _REAL), ("actual", _TEXT), ("predicted", _TEXT), ("rows", _COUNT), ("weight", _REAL)],
+    "curves": [
+        ("class_label", _TEXT),
+        *((name, _REAL) for name in ("threshold", "tp", "fp", "fn", "tn", "tpr", "fpr", "precision")),
+    ],
+}
+
+_LEFT_OUT = pa.struct([("reason", _TEXT), ("column", _TEXT), ("model", _TEXT), ("rows", _COUNT)])
+_RUNS = [
+    ("format_version", pa.int32()),
+    ("spec", _TEXT),
+    ("versions", pa.map_(_TEXT, _TEXT)),
+    ("task", _TEXT),
+    ("classes", pa.list_(_TEXT)),
+    ("date_from", pa.date32()),
+    ("started_at", pa.timestamp("us", tz="UTC")),
+    ("finished_at", pa.timestamp("us", tz="UTC")),
+    *((name, _COUNT) for name in ("scans", "rows_read", "rows_used", "rows_unlabelled", "rows_invalid")),
+    ("left_out", pa.list_(_LEFT_OUT)),
+]
+
+
+def file_schema(table: str) -> pa.Schema:
+    """The columns of a stored file. `date` is not among them: it lives in the folder's name."""
+    return pa.schema(RUN + (_RUNS if table == "runs" else SEGMENT + BY_SEGMENT[table]))

@@ -1,0 +1,80 @@
+"""The bins that scores fall in, and their splitting.
+
+A higher score never gets a lower bin, or a lower `part` inside its bin. That is all that the results rely on: the
+bounds come from the scores that each cell really holds.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+_PER_LOGIT = 64
+_FINE_LOGITS = 40  # further down, a bin is a whole unit of logit wide
+_PER_LOG = 512
+_LOG_RANGE = 746  # no double but 0 has a logarithm this large
+
+#: The `step` of a bin that is kept whole, and of one that has a cell for each distinct score.
+WHOLE, DISTINCT = math.inf, 0.0
+
+
+def bin_count(score_type: str) -> int:
+    """Bins are numbered from 0 to one less than this."""
+    return 2 * (_FINE_LOGITS * _PER_LOGIT if score_type == "probability" else 2 * _LOG_RANGE * _PER_LOG) + _LOG_RANGE
+
+
+def bin_of(score: Column, score_type: str) -> Column:
+    """A valid score's bin: even in logit for probabilities, and in signed log|score| for raw scores."""
+    if score_type == "probability":
+        fine = F.log(score / (1 - score)) * _PER_LOGIT + (_FINE_LOGITS * _PER_LOGIT + _LOG_RANGE)
+        return (
+            F.when(score == 1, bin_count(score_type) - 1)
+            .when(score > math.exp(-_FINE_LOGITS), fine.cast("long"))
+            .when(score > 0, (F.log(score) + _LOG_RANGE + 1).cast("long"))
+            .otherwise(0)
+        )
+    size = (F.log(F.abs(score)) + _LOG_RANGE) * _PER_LOG
+    middle = 2 * _LOG_RANGE * _PER_LOG
+    return F.when(score == 0, middle).otherwise((F.signum(score) * size).cast("long") + middle)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The `step` for the bins of each model. `steps` is keyed by model and bin, and `elsewhere` is for the rest."""
+
+    steps: Mapping[tuple[int, int], float] = field(default_factory=dict)
+    elsewhere: float = WHOLE
+
+    @property
+    def none(self) -> bool:
+        """Whether every bin is whole."""
+        return not self.steps and self.elsewhere == WHOLE
+
+    def with_step(self, cells: DataFrame) -> DataFrame:
+        """Add `step` to a frame that has `model` and `bin`."""
+        if not self.steps:
+            return cells.withColumn("step", F.lit(self.elsewhere))
+        # One long makes a far faster join key than two columns.
+        listed = [{"place": (model << 32) + bin_, "step": step} for (model, bin_), step in self.steps.items()]
+        lookup = F.inline(F.from_json(F.lit(json.dumps(listed)), "array<struct<place: long, step: double>>"))
+        steps = F.broadcast(cells.sparkSession.range(1).select(lookup))
+        joined = cells.join(
+            steps, F.col("place") == F.shiftleft(F.col("model").cast("long"), 32) + F.col("bin"), "left"
+        )
+        return joined.withColumn("step", F.coalesce("step", F.lit(self.elsewhere))).drop("place")
+
+
+def part_of(score: Column, step: Column) -> Column:
+    """The lower edge of a score's piece of its bin. Steps are powers of two, so this is exact."""
+    return F.when(step == WHOLE, 0.0).when(step == DISTINCT, score).otherwise(F.floor(score / step) * step)
+
+
+def step_for(low: float, high: float, pieces: float) -> float:
+    """A power of two that cuts a range into at least so many pieces; `DISTINCT` where doubles are not that fine."""
+    width = (high - low) / pieces
+    if width <= math.ulp(max(abs(low), abs(high))):
+        return DISTINCT
+    return math.ldexp(1.0, math.frexp(width)[1] - 1)

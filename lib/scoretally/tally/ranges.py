@@ -1,0 +1,52 @@
+"""Spreading a large tally by score, so that no task has to hold a whole curve."""
+
+import json
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from scoretally.tally.cells import segment_key
+
+_SAMPLES_A_RANGE = 50
+
+
+def choose_cuts(scores: DataFrame, cell_count: int, ranges: int) -> list[tuple[int, float]]:
+    """The `bin` and `part` at which each range but the lowest begins, from a sample of the cells."""
+    share = min(1.0, _SAMPLES_A_RANGE * ranges / cell_count)
+    sample = sorted((bin_, part) for bin_, part in scores.select("bin", "part").sample(share, seed=0).collect())
+    return sorted(set(sample[_SAMPLES_A_RANGE::_SAMPLES_A_RANGE]))
+
+
+def by_range(scores: DataFrame, cuts: list[tuple[int, float]]) -> DataFrame:
+    """Add `range` to score cells. Cells of different ranges never overlap.
+
+    Each curve also gets one extra row a range, with null in `rows`. Its `positives_above` and `negatives_above` are
+    the weights in the higher ranges.
+    """
+    cells = _with_range(scores, cuts)
+    curve = [*segment_key(cells), "model", "scored"]
+    positive = F.col("actual") == F.col("scored")
+    sides = {"positives_above": positive, "negatives_above": ~positive}
+    totals = cells.groupBy(*curve, "range").agg(
+        *(F.sum(F.when(side, F.col("weight"))).alias(name) for name, side in sides.items())
+    )
+    higher = Window.partitionBy(*curve).orderBy(F.desc("range")).rowsBetween(Window.unboundedPreceding, -1)
+    above = totals.withColumns({name: F.coalesce(F.sum(name).over(higher), F.lit(0.0)) for name in sides})
+    return cells.unionByName(above, allowMissingColumns=True)
+
+
+def _with_range(cells: DataFrame, cuts: list[tuple[int, float]]) -> DataFrame:
+    """Count the cuts at or below each cell, by a binary search that is unrolled so that Spark can compile it."""
+    depth = len(cuts).bit_length()
+    padded = cuts + [(2**31 - 1, 0.0)] * (2**depth - len(cuts))
+    bins, parts = _constant([cut[0] for cut in padded], "int"), _constant([cut[1] for cut in padded], "double")
+    cells = cells.withColumn("range", F.lit(0))
+    for stride in (2**power for power in reversed(range(depth))):
+        probe = F.col("range") + (stride - 1)
+        passed = (F.col("bin") > bins[probe]) | ((F.col("bin") == bins[probe]) & (F.col("part") >= parts[probe]))
+        cells = cells.withColumn("range", F.col("range") + F.when(passed, stride).otherwise(0))
+    return cells
+
+
+def _constant(values: list[float], kind: str) -> Column:
+    return F.from_json(F.lit(json.dumps(values)), f"array<{kind}>")
