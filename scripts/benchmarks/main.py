@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import data
+import peers
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
-import data
-import peers
 import scoretally
 from scoretally.cli.session import start
 

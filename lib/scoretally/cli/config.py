@@ -29,7 +29,7 @@ def _by_name(option: str, texts: list[str]) -> dict[str, str]:
 def _read(path: Path) -> dict[str, Any]:
     try:
         # Every value is read as text, as a flag's is: YAML's own guesses would turn `no` into false and `007` into 7.
-        options = yaml.load(path.read_bytes(), Loader=yaml.BaseLoader)  # noqa: S506
+        options = yaml.load(path.read_bytes(), Loader=yaml.BaseLoader)
     except OSError as error:
         raise InputError(f"--config {str(path)!r} cannot be read: {error.strerror}.") from None
     except yaml.YAMLError as error:

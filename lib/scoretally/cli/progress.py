@@ -12,8 +12,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 
 if TYPE_CHECKING:
+    from pyspark.core.status import StatusTracker
     from pyspark.sql import SparkSession
-    from pyspark.status import StatusTracker
 
 _log = logging.getLogger("scoretally")
 
@@ -62,7 +62,6 @@ class Progress(logging.Handler):
         stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))) if tracker else []
         done, total = sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
         line = Table.grid(padding=(0, 1))
-        line.add_row(
-            self.spinner, *([ProgressBar(total, done, width=30), f"{done}/{total} tasks"] if total > 1 else [])
-        )
+        tasks: list[RenderableType] = [ProgressBar(total, done, width=30), f"{done}/{total} tasks"]
+        line.add_row(self.spinner, *(tasks if total > 1 else []))
         return line

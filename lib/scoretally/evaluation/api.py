@@ -1,5 +1,7 @@
 """`scoretally.evaluate`."""
 
+import os
+from collections.abc import Sequence
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -10,7 +12,7 @@ from scoretally.evaluation.run import run
 from scoretally.spec import Spec
 
 
-def evaluate(input: DataFrame | str | list[str], **options: Any) -> Result:  # noqa: A002
+def evaluate(input: DataFrame | str | os.PathLike[str] | Sequence[str], **options: Any) -> Result:
     """Evaluate one or more models' predictions, overall and by segment.
 
     `input` is a Spark DataFrame, or paths for the active Spark session to read. The options are the command's, with
@@ -21,7 +23,7 @@ def evaluate(input: DataFrame | str | list[str], **options: Any) -> Result:  # n
         result = scoretally.evaluate(df, label="churned", score="p_churn", by=["region", ("region", "plan")])
         result.value("roc_auc", segment={"region": "EU"})
     """
-    if hasattr(input, "sparkSession"):
+    if not isinstance(input, str | os.PathLike | Sequence):
         return run(input.sparkSession, Spec.parse(options), input)
     spec = Spec.parse({**options, "input": input})
     spark = SparkSession.getActiveSession()

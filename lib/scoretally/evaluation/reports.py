@@ -25,8 +25,8 @@ CELLS_A_TASK = 400_000
 
 _LAYOUT = {**tables.BY_SEGMENT, "blame": [("bin", pa.int32()), ("excess", pa.float64())]}
 
-cloudpickle.register_pickle_by_value(udfs)
-cloudpickle.register_pickle_by_value(sys.modules["scoretally.metrics"])
+for _shipped in (udfs, sys.modules["scoretally.metrics"]):
+    cloudpickle.register_pickle_by_value(_shipped)  # type: ignore[no-untyped-call]
 
 
 def segment_reports(

@@ -56,7 +56,7 @@ class Result:
         """One row for each model: the spec, the versions, and the rows used and left out."""
         schema = from_arrow_schema(pa.schema([tables.DATE, *tables.file_schema("runs")]))
         records = [{"date": self.spec.date, **record} for record in self._records]
-        return self._reports.sparkSession.createDataFrame(records, schema)  # type: ignore[type-var]
+        return self._reports.sparkSession.createDataFrame(records, schema)
 
     def value(
         self,
@@ -74,7 +74,7 @@ class Result:
             choices = list(dict.fromkeys(row[argument] for row in rows))
             # Among several thresholds, None is itself a choice: the model's own predictions.
             if wanted is None and (len(choices) == 1 or None in choices):
-                wanted = None if None in choices else choices[0]  # noqa: PLW2901
+                wanted = None if None in choices else choices[0]
             elif wanted is None:
                 raise InputError(f"More than one row matches. Choose with {argument}=, from {listing(choices)}.")
             elif wanted not in choices:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from scoretally.errors import InputError
 from scoretally.evaluation.workspace import Workspace
 from scoretally.rows.canonical import Fields, Rows, canonical_rows
-from scoretally.rows.census import SMALL_INPUT, Census, take_census
+from scoretally.rows.census import Census, take_census
 from scoretally.rows.checks import enforce_limits, rows_in
 from scoretally.rows.classes import Classes, binary_classes
 from scoretally.rows.sources import without_blank_rows
@@ -42,7 +42,7 @@ class Scanner:
 
     def scan(self, splits: Splits) -> Scan:
         """Tally the source, exactly if it is small. Raises `InputError` where too many rows fail a check."""
-        if self.spec.tolerance == 0 or self.census.rows <= SMALL_INPUT:
+        if self.spec.tolerance == 0 or self.census.small:
             splits = Splits(elsewhere=DISTINCT)
         classes = self._classes()
         rows = canonical_rows(self.source, self.spec, self.fields, classes, self.census, find_blanks=self.find_blanks)
@@ -61,7 +61,7 @@ class Scanner:
             before, self.census = self.census, self._census(whole=True)
             if self._codes(classes, before) != self._codes(self._classes(), self.census):
                 return self.scan(splits)
-        enforce_limits(self.spec, self.source, found.rows_used, found.left_out)
+        enforce_limits(self.spec, rows.frame, found.rows_used, found.left_out)
         return Scan(rows, splits, tally, found)
 
     def _census(self, *, whole: bool) -> Census:

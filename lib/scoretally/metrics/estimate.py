@@ -24,7 +24,7 @@ class Estimate:
         """The column of one class, or the columns of several."""
         return Estimate(self.value[:, label], self.bound[:, label], self.note[:, label])
 
-    def noting(self, where: Array, note: str | Array) -> "Estimate":
+    def noting(self, where: Array | np.bool_, note: str | Array) -> "Estimate":
         """Add a note to the chosen values that have none."""
         return replace(self, note=np.where(where & ~self.note.astype(bool), np.asarray(note, dtype=object), self.note))
 

@@ -1,5 +1,6 @@
 """The user's columns to canonical rows, each checked by the input rules."""
 
+import operator
 import sys
 from dataclasses import dataclass
 from functools import reduce
@@ -70,34 +71,43 @@ def canonical_rows(
 ) -> Rows:
     """Read and check the columns that the spec names. `find_blanks` sets apart rows where they are all empty."""
     columns = {f"s{index}": field.value for index, field in enumerate(fields.segments)}
-    not_a_class = f"neither {classes.names[0]!r} nor {classes.names[1]!r}"
+    blank = [F.col(name).isNull() for name in columns]
 
-    actual = class_code(fields.label, classes.codes(census.spellings[fields.label.name]))
-    blank = [actual == MISSING, *(field.value.isNull() for field in fields.segments)]
+    def read(name: str, value: Column) -> Column:
+        # Checks refer to the column by name, or Spark would read it anew in each of them.
+        columns[name] = value
+        return F.col(name)
+
+    def read_class(name: str, field: Field) -> Column:
+        return read(name, class_code(field, classes.codes(census.spellings[field.name])))
+
+    not_a_class = f"neither {classes.names[0]!r} nor {classes.names[1]!r}"
+    actual = read_class("label", fields.label)
+    blank.append(actual == MISSING)
     if spec.missing_label is not None:
         filler = classes.codes({spec.missing_label: 0}).get(spec.missing_label)
         if filler is None:
             raise InputError(f"--missing-label {spec.missing_label!r} is {not_a_class}.")
         actual = F.when(actual == MISSING, filler).otherwise(actual)
-    columns["actual"] = actual
+    derived = {"actual": actual}
     checks = [
         Check("unlabelled", "missing", fields.label, actual == MISSING),
         Check("invalid", not_a_class, fields.label, actual == UNKNOWN, needs_census=True),
     ]
 
     if fields.weight:
-        weight = columns["weight"] = fields.weight.number()
+        weight = read("weight", fields.weight.number())
         checks += _weight_checks(fields.weight, weight, spec)
         if spec.weight_type == "frequency":
-            columns["copies"] = F.when(weight.between(0, _LARGEST_WEIGHT), F.ceil(weight)).otherwise(1)
+            derived["copies"] = F.when(weight.between(0, _LARGEST_WEIGHT), F.ceil(weight)).otherwise(1)
 
     for index, model in enumerate(spec.models):
         if field := fields.scores.get(model):
-            score = columns[f"score_{index}"] = field.number()
+            score = read(f"score_{index}", field.number())
             blank.append(score.isNull() | F.isnan(score))
             checks += _score_checks(field, score, model, spec)
         if field := fields.predictions.get(model):
-            predicted = columns[f"predicted_{index}"] = class_code(field, classes.codes(census.spellings[field.name]))
+            predicted = read_class(f"predicted_{index}", field)
             blank.append(predicted == MISSING)
             checks += [
                 Check("invalid", "missing", field, predicted == MISSING, model),
@@ -105,8 +115,10 @@ def canonical_rows(
             ]
 
     if find_blanks:
-        checks.insert(0, Check("blank", "empty", fields.label, reduce(Column.__and__, blank)))
-    frame = source.select(first_failed(checks).alias("failed"), *(value.alias(name) for name, value in columns.items()))
+        checks.insert(0, Check("blank", "empty", fields.label, reduce(operator.and_, blank)))
+    columns |= {check.field.as_typed: check.field.value for check in checks}
+    frame = source.select([value.alias(name) for name, value in columns.items()])
+    frame = frame.withColumns({**derived, "failed": first_failed(checks)})
     models = tuple(_model(spec, name, classes) for name in spec.models)
     cutoffs = tuple(_rounded_like(fields.scores.get(model.name), model.thresholds) for model in models)
     return Rows(frame, checks, models, cutoffs)

@@ -26,7 +26,7 @@ class Census:
     """The spellings of each class column, in all rows if `complete` and else in the first ones."""
 
     spellings: Mapping[str, Spellings]
-    rows: int
+    small: bool
     complete: bool
 
 
@@ -48,8 +48,8 @@ def take_census(source: DataFrame, fields: Sequence[Field], *, whole: bool) -> C
                 f"{name!r} has over {MAX_SPELLINGS:,} different values, such as {listing(list(seen)[:3])}, "
                 "so it is not a column of classes. A column of scores goes with --score."
             )
-    rows = sum(spellings[fields[0].name].values())
-    return Census(spellings, rows, complete=whole or rows <= SMALL_INPUT)
+    small = sum(spellings[fields[0].name].values()) <= SMALL_INPUT
+    return Census(spellings, small, complete=whole or small)
 
 
 def class_code(field: Field, codes: Mapping[str, int]) -> Column:
@@ -59,10 +59,9 @@ def class_code(field: Field, codes: Mapping[str, int]) -> Column:
     for spelling, code in codes.items():
         with suppress(ValueError, KeyError):  # a spelling that a column of this type cannot hold
             constants[parse(spelling)] = code
-    result = F.when(value.isNull(), MISSING)
-    for constant, code in constants.items():
-        result = result.when(value == F.lit(constant), code)
-    return result.otherwise(UNKNOWN)
+    # Arithmetic, not CASE: the processor cannot predict a branch on a label.
+    matches = ((value == F.lit(constant)).cast("int") * (code - UNKNOWN) for constant, code in constants.items())
+    return F.when(value.isNull(), MISSING).otherwise(sum(matches, start=F.lit(UNKNOWN)))
 
 
 def _comparable(field: Field) -> tuple[Column, Callable[[str], Any]]:

@@ -41,7 +41,7 @@ def rows_in(group: str, left_out: Mapping[Check, int]) -> int:
     return sum(rows for check, rows in left_out.items() if check.group == group)
 
 
-def enforce_limits(spec: Spec, source: DataFrame, rows_used: int, left_out: Mapping[Check, int]) -> None:
+def enforce_limits(spec: Spec, frame: DataFrame, rows_used: int, left_out: Mapping[Check, int]) -> None:
     """Refuse an input that is empty, or that has more unlabelled or invalid rows than the spec allows."""
     unlabelled, invalid = rows_in("unlabelled", left_out), rows_in("invalid", left_out)
     rows_read = rows_used + unlabelled + invalid
@@ -54,7 +54,7 @@ def enforce_limits(spec: Spec, source: DataFrame, rows_used: int, left_out: Mapp
         ]
     if invalid > rows_allowed(spec.max_invalid, rows_read):
         lines.append(f"Invalid: {invalid:,} of {count_of(rows_read, 'row')}.")
-        lines += [_describe(source, check, rows) for check, rows in left_out.items() if check.group == "invalid"]
+        lines += [_describe(frame, check, rows) for check, rows in left_out.items() if check.group == "invalid"]
         lines.append("Mend them, or leave them out with --max-invalid (a count, or such as 1%).")
     if not lines and rows_read == 0:
         lines = [f"No row passes --where {spec.where!r}." if spec.where else "The input is empty: it has no rows."]
@@ -66,9 +66,9 @@ def enforce_limits(spec: Spec, source: DataFrame, rows_used: int, left_out: Mapp
         raise InputError("\n".join(lines))
 
 
-def _describe(source: DataFrame, check: Check, rows: int) -> str:
+def _describe(frame: DataFrame, check: Check, rows: int) -> str:
     # Examples are fetched only now: text in the scan's aggregate would push Spark from hashing to sorting.
-    found = source.where(check.failed).select(check.field.value.cast("string")).limit(100).collect()
+    found = frame.where(check.failed).select(F.col(check.field.as_typed).cast("string")).limit(100).collect()
     examples = list(dict.fromkeys(value for (value,) in found if value is not None))[:3]
     such_as = f", such as {listing(examples)}" if examples else ""
     return f"  {count_of(rows, 'row')}: {check.field.name!r} is {check.reason}{such_as}. {check.hint}".rstrip()

@@ -39,6 +39,11 @@ class Field:
         """The column as it is."""
         return quoted(self.name)
 
+    @property
+    def as_typed(self) -> str:
+        """The name under which canonical rows keep the column unread, for examples of bad values."""
+        return f"typed_{self.name.encode().hex()}"
+
     def number(self) -> Column:
         """The column as doubles: null where a cell is not a number, with ANSI mode on or off."""
         self.require(T.NumericType, T.BooleanType, T.StringType, T.NullType, wanted="numbers")
@@ -53,6 +58,8 @@ class Field:
 def find(source: DataFrame, name: str, option: str) -> Field:
     """The column that an option names. Case and padding do not matter."""
     fields = source.schema.fields
+    if not fields:
+        raise InputError("The input is empty: it has no columns.")
     matches = [field for field in fields if field.name.strip().lower() == name.strip().lower()]
     if not matches:
         raise InputError(f"{flag(option)}: the input has no column {name!r}. {suggestion(name, source.columns)}")

@@ -26,8 +26,8 @@ _INFER_PARTITIONS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 #: What Spark says of a bad file, anywhere in its chain of causes, and what we say instead.
 _BAD_FILES = {
-    r"Malformed CSV record:? ?(.*)": "A CSV row has more or fewer cells than the header: {}\nQuote cells that hold commas.",
-    r"CSV header does not conform[\s\S]*?CSV file: (\S+)": "{} has other columns than the first file, or another order.",
+    r"Malformed CSV record:? ?(.*)": "A CSV row has more or fewer cells than the header: {}\nQuote cells with commas.",
+    r"CSV header does not conform[\s\S]*?CSV file: (\S+)": "{} has other columns than the rest, or another order.",
     r"(\S+) is not a Parquet file": "{} is not a whole Parquet file. A CSV file's name must end in .csv.",
     r"PARQUET_COLUMN_DATA_TYPE_MISMATCH\] (.*)": "The Parquet files disagree about a column's type. {}",
     r"(\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO)\].*?\.) ": "An expression cannot be applied to the input: {}",
@@ -51,7 +51,7 @@ def _format(spark: SparkSession, paths: Sequence[str]) -> str:
         if not files:
             raise InputError(f"The input {path!r} is empty.")
         # Read as plain Parquet, a Delta table would give its deleted rows too.
-        if path.rstrip("/").count("*") == 0 and len(files) > 1 and _files(spark, f"{path}/_delta_log/*.json"):
+        if _files(spark, f"{path}/_delta_log/*.json"):
             raise InputError(f"{path!r} is a Delta table. Load it with Spark and pass it to scoretally.evaluate.")
         formats |= {"csv" if re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE) else "parquet" for name in files}
     if len(formats) > 1:

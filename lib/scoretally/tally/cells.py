@@ -2,7 +2,7 @@
 
 | Column | Meaning |
 |---|---|
-| `slicing`, `s0`, `s1`, ... | The segment: its slicing's position, and the values of the columns that it uses, as text |
+| `slicing`, `s0`, `s1`, ... | The segment: its slicing's position, and its values as text |
 | `model`, `kind`, `scored`, `actual`, `predicted` | Positions and codes: see `metrics.cells.Kind` |
 | `clipped` | 1 if the true class's probability is below the log loss's floor |
 | `bin`, `step`, `part` | The grid's bin; the width that it was split by, and the lower edge of this piece |

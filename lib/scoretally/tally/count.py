@@ -32,7 +32,7 @@ def count(rows: Rows, splits: Splits) -> DataFrame:
     if split:
         cells = splits.with_step(cells)
 
-    # The hash aggregate is most of the job's cost, and it is quickest with a narrow key that starts with a dense number.
+    # The hash aggregate is most of the cost, and is quickest with a narrow key that starts with a dense number.
     tally = merge(
         cells.select(
             _pack(sizes).alias("key"),
@@ -87,7 +87,7 @@ def _emit(rows: Rows) -> DataFrame:
         own("score", F.lit(None).cast("double")).alias("score"),
     )
     score, score_type = F.col("score"), _score_type(rows)
-    truth = F.when(F.col("actual") == F.col("scored"), score).otherwise(1 - score)
+    truth = F.abs(score - (F.col("actual") != F.col("scored")).cast("int"))  # the score or 1 - score, with no branch
     cells = cells.withColumn("truth", truth if score_type == "probability" else F.lit(None).cast("double"))
     return cells.withColumns(
         {
@@ -104,13 +104,13 @@ def _score_type(rows: Rows) -> str:
 def _measures(cells: DataFrame) -> dict[str, Column]:
     """What one emitted cell adds to its key. `truth` is the probability given to what happened."""
     score, truth = F.col("score"), F.col("truth")
-    error = score - (F.col("actual") == F.col("scored")).cast("double")
+    error = 1 - truth
     measures = {
         "rows": F.col("copies") if "copies" in cells.columns else F.lit(1),
         "low": score,
         "high": score,
         "loss": -F.log(F.when(truth < EPSILON, EPSILON).when(truth > 1 - EPSILON, 1 - EPSILON).otherwise(truth)),
-        "error_sq": F.when(truth.isNotNull(), error * error),
+        "error_sq": error * error,
     }
     if "weight" not in cells.columns:
         return measures

@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from scoretally.cli.session import start
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    # Short jobs finish sooner without the optimising compiler.
+    return start(
+        {
+            "spark.driver.memory": "2g",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.execution.arrow.pyspark.enabled": "true",
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(os.environ.get("SCORETALLY_REFERENCE_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"the reference data is not in {folder}; set SCORETALLY_REFERENCE_DATA")
+    return folder
+
+
+@pytest.fixture(params=["true", "false"], ids=["ansi", "not-ansi"])
+def ansi(spark, request):
+    spark.conf.set("spark.sql.ansi.enabled", request.param)
+    yield
+    spark.conf.unset("spark.sql.ansi.enabled")
+
+
+@pytest.fixture
+def binned(monkeypatch):
+    """Treat inputs over 2 rows as large, so that a small one takes the path of a large one."""
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 2)

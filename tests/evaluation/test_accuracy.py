@@ -1,0 +1,143 @@
+"""The whole pipeline against scikit-learn: exact, binned, refined and spread by range."""
+
+import pickle
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyspark import cloudpickle
+from pyspark.sql import functions as F
+
+import oracle
+import scoretally
+from samples import SHAPES, predictions, row_of, values_of
+from scoretally.evaluation import udfs
+
+OPTIONS = {"label": "y", "score": "p", "weight": "w", "by": ["region", ("region", "plan")]}
+
+
+def truth(part):
+    return oracle.binary(part.y, part.p, part.w)
+
+
+def widest_bound(result):
+    return result.metrics.agg(F.max("error_bound")).first()[0]
+
+
+def test_small_inputs_equal_scikit_learn(spark):
+    @settings(max_examples=6)
+    @given(st.integers(0, 1000), st.integers(300, 3000), st.sampled_from(list(SHAPES)))
+    def check(seed, rows, shape):
+        frame = predictions(rows, seed, shape)
+        result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS)
+        oracle.assert_segments_agree(result, frame, truth)
+        assert widest_bound(result) == 0
+
+    check()
+
+
+@pytest.mark.usefixtures("binned")
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("tolerance", [1, 1e-4])
+def test_the_truth_is_inside_the_bound_and_the_bound_inside_the_tolerance(spark, shape, tolerance):
+    frame = predictions(20_000, 1, shape)
+    result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS, tolerance=tolerance)
+    oracle.assert_segments_agree(result, frame, truth)
+    assert widest_bound(result) <= tolerance
+    assert result.runs.first().scans <= (1 if tolerance == 1 else 3)
+
+
+@pytest.mark.usefixtures("binned")
+@pytest.mark.parametrize(("shape", "tolerance"), [("narrow with an outlier", 0), ("tied", 0), ("narrow", 1e-3)])
+def test_curves_too_long_for_one_task_are_spread_by_range(spark, monkeypatch, shape, tolerance):
+    monkeypatch.setattr("scoretally.evaluation.reports.CELLS_A_TASK", 100 if shape == "tied" else 5000)
+    frame = predictions(20_000, 2, shape)
+    result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS, tolerance=tolerance)
+    oracle.assert_segments_agree(result, frame, truth)
+    assert widest_bound(result) <= tolerance
+
+    curve = result.curves.where("segment_by = 'overall'").collect()
+    assert min(100, frame.p.nunique()) <= len(curve) <= 201
+    assert [point.tp for point in curve] == pytest.approx(
+        [frame.w[(frame.p >= point.threshold) & (frame.y == 1)].sum() for point in curve]
+    )
+
+
+def test_exact_up_to_100_000_rows_and_close_beyond(spark):
+    frame = predictions(300_000)
+    small, large = (
+        scoretally.evaluate(spark.createDataFrame(rows), label="y", score="p") for rows in (frame[:100_000], frame)
+    )
+    assert widest_bound(small) == 0
+    assert 0 < widest_bound(large) <= 0.005
+    assert row_of(large, "roc_auc").value == pytest.approx(oracle.sk.roc_auc_score(frame.y, frame.p), abs=5e-5)
+
+
+@pytest.mark.usefixtures("binned")
+def test_row_order_and_partitioning_do_not_matter(spark):
+    frame = predictions(5000, 3)
+
+    def tables(rows):
+        result = scoretally.evaluate(rows, **OPTIONS)
+        for table, key in ((result.metrics, "metric"), (result.curves, "threshold")):
+            yield table.drop("run_id").toPandas().sort_values(["segment_by", "segment", key], ignore_index=True)
+
+    expected = list(tables(spark.createDataFrame(frame).coalesce(1)))
+
+    @settings(max_examples=3)
+    @given(st.integers(0, 1000), st.integers(2, 7))
+    def check(seed, partitions):
+        shuffled = spark.createDataFrame(frame.sample(frac=1, random_state=seed)).repartition(partitions)
+        for table, same in zip(tables(shuffled), expected, strict=True):
+            pd.testing.assert_frame_equal(table, same, rtol=1e-10)
+
+    check()
+
+
+def test_a_frequency_of_two_is_a_doubled_row(spark):
+    frame = predictions(500).assign(n=lambda rows: rows.plan + 1)
+    counted = scoretally.evaluate(
+        spark.createDataFrame(frame), label="y", score="p", weight="n", weight_type="frequency"
+    )
+    doubled = scoretally.evaluate(spark.createDataFrame(frame.loc[frame.index.repeat(frame.n)]), label="y", score="p")
+    assert values_of(counted) == pytest.approx(values_of(doubled))
+
+
+def test_one_scan_serves_every_slicing_threshold_model_and_table(spark, tmp_path):
+    rows = 600_000
+    seen = {name: spark.sparkContext.accumulator(0) for name in ("label", "score")}
+
+    def counting(name, column):
+        def count(values):
+            seen[name].add(len(values))
+            return values
+
+        return F.pandas_udf(count, "double")(column)
+
+    score = (F.xxhash64("id") % 10**6 / 10**6 + 1) / 2
+    frame = spark.range(rows, numPartitions=1).select(
+        counting("label", (F.rand(1) < score).cast("double")).alias("y"),
+        counting("score", score).alias("a"),
+        (score * score).alias("b"),
+        (F.col("id") % 3).alias("g"),
+        (F.col("id") % 2).alias("h"),
+    )
+    result = scoretally.evaluate(
+        frame, label="y", score={"a": "a", "b": "b"}, threshold=[0.2, 0.5], by=["g", "h", "g,h"]
+    )
+    result.write(tmp_path, date="2027-01-01")
+    assert len(result.summary("g")) == 12
+    assert repr(result)
+    assert seen["score"].value == rows
+    assert rows <= seen["label"].value < 2 * rows  # and a look at the first rows, for the classes
+
+
+def test_the_udfs_load_where_scoretally_is_not_installed():
+    hide = "import pickle, sys; sys.modules['scoretally'] = sys.modules['pydantic'] = None"
+    pickled = cloudpickle.dumps([udfs.report_segments, udfs.settle_ranges], pickle.HIGHEST_PROTOCOL)
+    code = f"{hide}; print([udf.__name__ for udf in pickle.load(sys.stdin.buffer)])"
+    loaded = subprocess.run([sys.executable, "-c", code], input=pickled, capture_output=True, check=True)
+    assert loaded.stdout.strip() == b"['report_segments', 'settle_ranges']"

@@ -1,0 +1,67 @@
+import json
+
+import duckdb
+import pandas as pd
+import pytest
+
+import scoretally
+from samples import predictions
+from scoretally import InputError, tables
+
+TABLES = [*tables.BY_SEGMENT, "runs"]
+FRAME = predictions(300).assign(said=1)
+
+
+def store(spark, out, frame=FRAME, date="2027-01-01", **models):
+    return scoretally.evaluate(spark.createDataFrame(frame), label="y", by="region", out=out, date=date, **models)
+
+
+def contents(out):
+    return {path.relative_to(out): path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+def test_spark_duckdb_and_pandas_read_the_store_as_it_is(spark, tmp_path):
+    models = {"score": {"../_v1:a": "p", "../_V1/a": "p"}, "prediction": {"模型": "said"}}
+    result = store(spark, tmp_path, **models)
+    assert sorted(str(path.parent) for path in contents(tmp_path)) == sorted(
+        [f"{table}/date=2027-01-01" for table in TABLES] * 3
+    )
+    for table in TABLES:
+        folder, rows = tmp_path / table, getattr(result, table).count()
+        assert spark.read.parquet(str(folder)).count() == rows
+        assert len(pd.read_parquet(folder)) == rows
+        assert duckdb.sql(f"SELECT count(*) FROM '{folder}/*/*.parquet' WHERE date = '2027-01-01'").fetchall() == [
+            (rows,)
+        ]
+
+    query = f"SELECT value FROM '{tmp_path}/metrics/*/*' WHERE metric = 'roc_auc' AND segment_keys['region'] = 'EU'"
+    assert duckdb.sql(query).fetchall() == [(result.value("roc_auc", model="../_v1:a", segment={"region": "EU"}),)] * 2
+    assert duckdb.sql(f"SELECT count(*) FROM '{tmp_path}/metrics/*/*' WHERE isnan(value)").fetchall() == [(0,)]
+    run = pd.read_parquet(tmp_path / "runs").iloc[0]
+    assert (run.format_version, run.rows_used, json.loads(run.spec)["by"]) == (1, 300, [["region"]])
+
+
+def test_a_rerun_replaces_only_its_own_model_and_day(spark, tmp_path):
+    store(spark, tmp_path, score={"a": "p", "b": "p"})
+    store(spark, tmp_path, date="2027-01-02", score={"a": "p"})
+    store(spark, tmp_path, FRAME[:100], score={"a": "p"})
+    rows = pd.read_parquet(tmp_path / "metrics").query("metric == 'roc_auc' and segment_by == 'overall'")
+    assert sorted(zip(rows.date, rows.model, rows.rows, strict=True)) == [
+        ("2027-01-01", "a", 100),
+        ("2027-01-01", "b", 300),
+        ("2027-01-02", "a", 300),
+    ]
+
+
+def test_bad_input_replaces_nothing(spark, tmp_path):
+    store(spark, tmp_path, score="p")
+    before = contents(tmp_path)
+    with pytest.raises(InputError):
+        store(spark, tmp_path, FRAME.assign(p=2.0), score="p")
+    assert contents(tmp_path) == before
+
+
+def test_a_place_that_cannot_hold_a_store_is_refused(spark, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="not a writable folder"):
+        store(spark, tmp_path / "file" / "out", score="p")
