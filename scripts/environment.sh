@@ -6,7 +6,7 @@ install_extras() {
   local stamp="$root/.venv/installed-${1:-base}" wanted
   wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
   [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
-  echo "Installing the pinned packages into .venv" >&2
+  echo "Installing scoretally${1:+[$1]} and its pinned packages into .venv" >&2
   "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check \
     --constraint "$root/constraints.txt" --editable "$root${1:+[$1]}" >&2
   echo "$wanted" >"$stamp"

@@ -1,6 +1,7 @@
 """What scikit-learn says, with the departures that docs/metrics.md lists. None is undefined."""
 
 import warnings
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -60,6 +61,70 @@ def binary(y, score, w=None, threshold=0.5, probability=True):
         expected["log_loss"] = sk.log_loss(y, score, sample_weight=w, labels=[0, 1])
         expected["brier"] = sk.brier_score_loss(y, score, sample_weight=w, pos_label=1)
     return expected
+
+
+def multiclass(y, scores=None, w=None, predicted=None, top_k=None):
+    """`y` and `predicted` are positions in the columns of `scores`."""
+    y, w = np.asarray(y), np.ones(len(y)) if w is None else np.asarray(w)
+    predicted = np.argmax(scores, axis=1) if predicted is None else np.asarray(predicted)
+    kept = w > 0
+    y, predicted, w = y[kept], predicted[kept], w[kept]
+    support = np.bincount(y, w)
+    expected = decisions(y, predicted, w) | {"coverage": 1.0, "baseline_accuracy": support.max() / w.sum()}
+    if scores is None:
+        return expected
+
+    scores, present = np.asarray(scores)[kept], np.flatnonzero(support)
+    labels = np.arange(scores.shape[1])
+    truth = y[:, None] == labels
+    aucs = sk.roc_auc_score(truth[:, present], scores[:, present], sample_weight=w, average=None)
+
+    def pair(a, b):
+        rows = (y == a) | (y == b)
+        return sk.roc_auc_score(y[rows] == a, scores[rows, a], sample_weight=w[rows])
+
+    pairs = list(permutations(present, 2))  # scikit-learn's own one-vs-one takes no weights
+    paired = [pair(a, b) for a, b in pairs]
+    if top_k:
+        expected["top_k_accuracy"] = sk.top_k_accuracy_score(y, scores, k=top_k, sample_weight=w, labels=labels)
+    return expected | {
+        "roc_auc_ovr": aucs.mean(),
+        "roc_auc_ovr_weighted": np.average(aucs, weights=support[present]),
+        "roc_auc_ovo": np.mean(paired),
+        "roc_auc_ovo_weighted": np.average(paired, weights=[support[a] + support[b] for a, b in pairs]),
+        "roc_auc_micro": sk.roc_auc_score(truth, scores, sample_weight=w, average="micro"),
+        "average_precision_macro": sk.average_precision_score(truth[:, present], scores[:, present], sample_weight=w),
+        "log_loss": sk.log_loss(y, scores, sample_weight=w, labels=labels),
+        "brier": sk.brier_score_loss(y, scores, sample_weight=w, labels=labels),
+    }
+
+
+def multilabel(truth, predicted, scores=None, w=None):
+    """`truth` and `predicted` have a 0 or 1 for each class, and every class occurs."""
+    expected = {
+        "coverage": 1.0,
+        "accuracy": sk.accuracy_score(truth, predicted, sample_weight=w),
+        "hamming_loss": sk.hamming_loss(truth, predicted, sample_weight=w),
+    }
+    for average in ("macro", "weighted", "micro", "samples"):
+        values = sk.precision_recall_fscore_support(truth, predicted, average=average, sample_weight=w, zero_division=0)
+        expected |= {f"{name}_{average}": value for name, value in zip(PRF, values[:3], strict=True)}
+    if scores is not None:
+        expected["roc_auc_macro"] = sk.roc_auc_score(truth, scores, sample_weight=w)
+        expected["roc_auc_micro"] = sk.roc_auc_score(truth, scores, sample_weight=w, average="micro")
+        expected["average_precision_macro"] = sk.average_precision_score(truth, scores, sample_weight=w)
+    return expected
+
+
+def regression(y, predicted, w=None):
+    return {
+        "coverage": 1.0,
+        "mae": sk.mean_absolute_error(y, predicted, sample_weight=w),
+        "mse": sk.mean_squared_error(y, predicted, sample_weight=w),
+        "rmse": sk.root_mean_squared_error(y, predicted, sample_weight=w),
+        "r2": sk.r2_score(y, predicted, sample_weight=w),
+        "bias": np.average(predicted - y, weights=w),
+    }
 
 
 def assert_agrees(rows, expected):

@@ -4,7 +4,7 @@ import datetime
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from scoretally.errors import InputError, listing, redact, suggestion
 
-MAX_MODELS = 100
+MAX_MODELS = 50
 MAX_THRESHOLDS = 200
 
 
@@ -23,7 +23,9 @@ def flag(option: str) -> str:
 
 def _several(value: Any) -> Any:
     """One value stands for a list of one."""
-    return value if hasattr(value, "__iter__") and not isinstance(value, str | Mapping) else [value]
+    if hasattr(value, "alias"):
+        raise ValueError("give a column's name, not a Column")
+    return value if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
 
 
 def _commas(value: Any) -> Any:
@@ -34,13 +36,32 @@ def _named(value: Any) -> Any:
     """A model given without a name takes its column's."""
     if isinstance(value, Mapping):
         return value
-    return dict([split_name(value if isinstance(value, str) else ",".join(map(str, _several(value))))])
+    if isinstance(value, str):
+        return dict([split_name(value)])
+    return {_default_name(columns): columns} if (columns := list(map(str, _several(value)))) else {}
+
+
+def _default_name(columns: list[str]) -> str:
+    return ",".join(columns if len(columns) <= 6 else [columns[0], "...", columns[-1]])
 
 
 def split_name(text: str) -> tuple[str, str]:
     """Read `[NAME=]COLUMNS`."""
-    name, named, columns = text.partition("=")
-    return (name.strip(), columns.strip()) if named else (text, text)
+    named = re.fullmatch(r"([^=(\[]+)=(.*)", text)  # `p(y=1)` is a column
+    return (named[1].strip(), named[2].strip()) if named else (_default_name(_commas(text)), text)
+
+
+def by_key(value: Any) -> Any:
+    """Read one or more `KEY=VALUE`, unless they are a mapping already."""
+    if isinstance(value, Mapping):
+        return value
+    if not all(isinstance(pair, str) and "=" in pair for pair in _several(value)):
+        raise ValueError("write it as KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in _several(value))
+
+
+def _in_order(values: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted(set(values)))
 
 
 def _class_text(value: Any) -> str:
@@ -72,7 +93,12 @@ Location = Annotated[Name, BeforeValidator(lambda path: os.fspath(path) if isins
 ClassName = Annotated[str, BeforeValidator(_class_text)]
 Day = Annotated[datetime.date, BeforeValidator(_day)]
 Allowance = Annotated[str, BeforeValidator(_allowance)]
-_in_order: Callable[[tuple[Any, ...]], tuple[Any, ...]] = lambda values: tuple(sorted(set(values)))  # noqa: E731
+Edges = Annotated[
+    tuple[float, ...],
+    BeforeValidator(_commas),
+    Field(min_length=1, max_length=MAX_THRESHOLDS),
+    AfterValidator(_in_order),
+]
 _Options = TypeVar("_Options", bound="Options")
 
 
@@ -109,13 +135,17 @@ class Spec(Options):
     label: Name
     score: Annotated[dict[Name, Columns], BeforeValidator(_named)] = {}
     prediction: Annotated[dict[Name, Name], BeforeValidator(_named)] = {}
-    task: Literal["binary"] | None = None
+    task: Literal["binary", "multiclass", "multilabel", "regression"] | None = None
     positive: ClassName | None = None
+    classes: Annotated[tuple[ClassName, ...], BeforeValidator(_commas)] = ()
     score_type: Literal["probability", "raw"] = "probability"
     threshold: Annotated[tuple[float, ...], BeforeValidator(_several), AfterValidator(_in_order)] = ()
     weight: Name | None = None
     weight_type: Literal["sampling", "frequency"] = "sampling"
     by: Annotated[tuple[Columns, ...], BeforeValidator(_several)] = ()
+    bucket: Annotated[dict[Name, Edges], BeforeValidator(by_key)] = {}
+    metrics: Annotated[tuple[Name, ...], BeforeValidator(_commas)] = ()
+    top_k: pydantic.PositiveInt | None = None
     where: Name | None = None
     tolerance: Annotated[float, Field(ge=0, le=1)] | None = None
     max_invalid: Allowance = "0"
@@ -129,8 +159,12 @@ class Spec(Options):
     @classmethod
     def _pair_unnamed(cls, options: dict[str, Any]) -> dict[str, Any]:
         """A lone prediction without a name belongs to the lone score's model."""
-        prediction, scores = options.get("prediction"), _named(options.get("score", {}))
-        if isinstance(prediction, str) and "=" not in prediction and len(scores) == 1:
+        prediction = options.get("prediction")
+        if (
+            isinstance(prediction, str)
+            and "=" not in prediction
+            and len(scores := _named(options.get("score", {}))) == 1
+        ):
             return {**options, "prediction": {next(iter(scores)): prediction}}
         return options
 
@@ -145,6 +179,7 @@ class Spec(Options):
             f"--threshold {listing(outside)} is not a probability. For other scores add --score-type raw.": (
                 outside and self.score_type == "probability"
             ),
+            "--top-k needs a --score.": self.top_k and not self.score,
             "--weight-type needs --weight.": self.weight_type == "frequency" and not self.weight,
             "A --by slicing names one column twice.": any(len(set(names)) < len(names) for names in self.by),
             f"--out needs --date. {WHY_DATE}": self.out and not self.date,
@@ -162,12 +197,27 @@ class Spec(Options):
     @property
     def slicings(self) -> tuple[tuple[str, ...], ...]:
         """The columns of each slicing. The first has none: it is the overall result."""
-        return tuple(dict.fromkeys([(), *self.by]))
+        bands = [(name,) for name in self.bucket if not any(name in slicing for slicing in self.by)]
+        return tuple(dict.fromkeys([(), *self.by, *bands]))
 
     @property
     def segment_columns(self) -> tuple[str, ...]:
         """Every column that some slicing uses."""
-        return tuple(dict.fromkeys(name for slicing in self.by for name in slicing))
+        return tuple(dict.fromkeys(name for slicing in self.slicings for name in slicing))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that an option names."""
+        scores = [name for names in self.score.values() for name in names]
+        return [self.label, *scores, *self.prediction.values(), *self.segment_columns, *filter(None, [self.weight])]
+
+    def slicing_of(self, columns: Collection[str]) -> int:
+        """The position of the slicing by these columns, in any order."""
+        for index, names in enumerate(self.slicings):
+            if set(names) == set(columns):
+                return index
+        slicings = listing(",".join(names) or "overall" for names in self.slicings)
+        raise InputError(f"The results are not sliced by {','.join(columns)!r}, only by {slicings}.")
 
     def thresholds_of(self, model: str) -> tuple[float, ...]:
         """The thresholds for a model's score. Its own predictions take the place of the default."""

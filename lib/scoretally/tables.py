@@ -1,5 +1,8 @@
 """The schemas of the result tables."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import pyarrow as pa
 
 FORMAT_VERSION = 1
@@ -37,6 +40,7 @@ _RUNS = [
     ("versions", pa.map_(_TEXT, _TEXT)),
     ("task", _TEXT),
     ("classes", pa.list_(_TEXT)),
+    ("score_columns", pa.list_(_TEXT)),
     ("date_from", pa.date32()),
     ("started_at", pa.timestamp("us", tz="UTC")),
     ("finished_at", pa.timestamp("us", tz="UTC")),
@@ -48,3 +52,9 @@ _RUNS = [
 def file_schema(table: str) -> pa.Schema:
     """The columns of a stored file. `date` is not among them: it lives in the folder's name."""
     return pa.schema(RUN + (_RUNS if table == "runs" else SEGMENT + BY_SEGMENT[table]))
+
+
+def band_names(edges: Sequence[float]) -> list[str]:
+    """The segment values of a column that is sliced by these edges, from the lowest band up."""
+    texts = [repr(edge).removesuffix(".0") for edge in edges]
+    return [f"< {texts[0]}", *(f"[{low}, {high})" for low, high in pairwise(texts)), f">= {texts[-1]}"]

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 import scoretally
-from scoretally.cli.session import start
+from scoretally.session import start
 
 #: A job gives one number for each segment, where it has any, so that the answers can be compared too.
 Job = Callable[[str], dict[str, float] | None]
@@ -40,9 +40,15 @@ def whole_report(path: str, metric: str = "roc_auc", **options: object) -> dict[
     return dict(zip(rows["segment"], rows["value"], strict=True))
 
 
+def unchecked(job: Job) -> Job:
+    """A job whose answer is to another question, and so is not compared with ours."""
+    return lambda path: job(path) and None
+
+
 def contests(spark: SparkSession) -> dict[str, Contest]:
     """Every contest, by name."""
     binary = partial(whole_report, score="score")
+    scored_classes = partial(whole_report, metric="accuracy", label="class", score="scores")
     floor = {"Spark sums the columns": (partial(peers.scan, spark), None)}
     return {
         "polars": Contest(
@@ -62,6 +68,25 @@ def contests(spark: SparkSession) -> dict[str, Contest]:
             {**floor, "applyInPandas with scikit-learn": (partial(peers.apply_in_pandas, spark), 3)},
         ),
         "mllib": Contest(data.churn, 25_000_000, binary, {"MLlib, one AUC": (partial(peers.mllib_auc, spark), 40)}),
+        "multiclass": Contest(
+            data.four_classes,
+            25_000_000,
+            partial(whole_report, metric="f1_weighted", prediction="prediction", task="multiclass"),
+            {"MLlib, four metrics": (partial(peers.mllib_multiclass, spark), 2)},
+        ),
+        "regression": Contest(
+            data.amounts,
+            25_000_000,
+            partial(whole_report, metric="r2", prediction="prediction"),
+            {"MLlib, three metrics": (partial(peers.mllib_regression, spark), 2)},
+        ),
+        "10-classes": Contest(
+            data.ten_classes, 10_000_000, scored_classes, {"scoretally, binary": (unchecked(binary), 0.1)}
+        ),
+        "1000-classes": Contest(data.thousand_classes, 200_000, scored_classes, {}),
+        "1000-curves": Contest(
+            data.thousand_classes, 50_000, partial(scored_classes, metrics="roc_auc_ovr", by=()), {}
+        ),
     }
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import polars as pl
 import polars_ds as pds
-from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator, RegressionEvaluator
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -37,3 +37,15 @@ def apply_in_pandas(spark: SparkSession, path: str) -> dict[str, float]:
 def mllib_auc(spark: SparkSession, path: str) -> dict[str, float]:
     """One overall AUC, with the default 1,000 bins."""
     return {"overall": BinaryClassificationEvaluator(rawPredictionCol="score").evaluate(spark.read.parquet(path))}
+
+
+def mllib_multiclass(spark: SparkSession, path: str) -> dict[str, float]:
+    """Overall accuracy, and weighted precision, recall and F1. The last is returned."""
+    rows, names = spark.read.parquet(path), ("accuracy", "weightedPrecision", "weightedRecall", "f1")
+    return {"overall": [MulticlassClassificationEvaluator(metricName=name).evaluate(rows) for name in names][-1]}
+
+
+def mllib_regression(spark: SparkSession, path: str) -> dict[str, float]:
+    """Overall MAE, RMSE and R2. The last is returned."""
+    rows = spark.read.parquet(path)
+    return {"overall": [RegressionEvaluator(metricName=name).evaluate(rows) for name in ("mae", "rmse", "r2")][-1]}

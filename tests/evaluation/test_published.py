@@ -24,6 +24,21 @@ def test_yardsticks_two_class_example(reference):
     assert_published(result, roc_auc=0.939314, average_precision=0.946557, f1=0.848598, mcc=0.676848, log_loss=0.328310)
 
 
+def test_yardsticks_four_classes_whose_columns_are_not_in_sorted_order(reference):
+    result = scoretally.evaluate(reference / "hpc_cv.csv", label="obs", score=["VF", "F", "M", "L"], by="Resample")
+    assert_published(
+        result, roc_auc_ovo=0.828867, roc_auc_ovr=0.869264, f1_macro=0.570451, accuracy=0.708682, log_loss=0.802137
+    )
+    by_fold = [0.813, 0.817, 0.869, 0.849, 0.811, 0.836, 0.825, 0.846, 0.828, 0.812]
+    assert list(result.summary("Resample").roc_auc_ovo.round(3)) == by_fold
+    assert "VF → VF, F → F, M → M, L → L" in repr(result)
+
+
+def test_yardsticks_solubility(reference):
+    result = scoretally.evaluate(reference / "solubility_test.csv", label="solubility", prediction="prediction")
+    assert_published(result, mae=0.545071, rmse=0.722111, r2=0.878914)
+
+
 def test_propublicas_compas_counts(reference):
     result = scoretally.evaluate(
         reference / "compas.csv", label="two_year_recid", score="decile_score", score_type="raw", threshold=5, by="race"

@@ -7,10 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oracle
-from scoretally.metrics.cells import Cells, Kind, Model
+from scoretally.metrics.cells import Cells, Kind
 from scoretally.metrics.tabulate import tabulate
+from scoretally.rows.classes import Classes
+from scoretally.rows.models import models_of
+from scoretally.rows.task import Task
+from scoretally.spec import Spec
 
-MODEL = Model("m", "binary", ("0", "1"), "probability", (0.5,), decides=False, tolerance=None)
+(MODEL,) = models_of(Spec(label="y", score="p"), Task("binary", Classes(("0", "1")), {}, {}))
 
 scores = st.one_of(st.sampled_from([0.0, 0.25, 0.5, 1.0]), st.floats(0, 1))
 weights = st.sampled_from([1.0, 1.0, 0.001, 0.3, 2.0, 1000.0])

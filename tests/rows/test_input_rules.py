@@ -45,7 +45,13 @@ def test_classes_that_the_first_rows_lack_are_still_found(spark, labels, options
     ("labels", "scores", "options", "message"),
     [
         ([1, 2], [0.1, 0.2], {}, r"holds '1', '2'.*--positive"),
-        (["churn", "stay"], [0.1, 0.2], {"positive": "Churn"}, r"'Churn' is not in 'y', which holds 'churn', 'stay'"),
+        (
+            ["churn", "stay"],
+            [0.1, 0.2],
+            {"positive": "Churn"},
+            r"'Churn' is not among the labels: 'y' holds 'churn', 'stay'",
+        ),
+        (["churn"], [0.1], {"positive": "chrun"}, "'chrun' is not among the labels"),
         ([0, 1, 2], [0.1] * 3, {}, r"1 row: 'y' is neither '0' nor '1', such as '2'"),
         ([0, 1, None], [0.1] * 3, {}, r"missing in 1 of 3 rows(.|\n)*--missing-label.*--max-unlabelled"),
         ([0, 1, None], [0.1] * 3, {"missing_label": 7}, r"--missing-label '7' is neither"),
@@ -69,7 +75,7 @@ def test_bad_input_is_refused_with_its_cause(spark, tmp_path, labels, scores, op
 
 
 def test_a_score_column_given_as_the_label_is_refused(spark):
-    with pytest.raises(InputError, match="not a column of classes"):
+    with pytest.raises(InputError, match="over 10,000 classes"):
         scoretally.evaluate(spark.range(10**9).selectExpr("rand() y", "0.5 p"), label="y", score="p")
 
 

@@ -1,5 +1,6 @@
 """The `scoretally` command: flags to a spec, and the only place that makes a Spark session."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ FAILED, BAD_INPUT = 1, 2
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit with its status. A failure is a few lines; `--verbose` adds the trace."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a segment's name may not fit the terminal's encoding
     try:
         app(args=arguments, prog_name="scoretally")
     except InputError as error:

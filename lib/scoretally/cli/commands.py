@@ -49,10 +49,17 @@ def evaluate(
     input: Annotated[Many, typer.Argument(metavar="INPUT...", help="Parquet or CSV files, folders or globs.")] = None,
     config: Annotated[Path | None, _flag("FILE", "A YAML file of these options. Flags override it.")] = None,
     label: Annotated[One, _flag("COL", "The truth.")] = None,
-    score: Annotated[Many, _flag("[NAME=]COL", "A model's score. Repeat it for several models.")] = None,
-    prediction: Annotated[Many, _flag("[NAME=]COL", "A model's predicted class. Repeatable.")] = None,
-    task: Annotated[One, _flag("TASK", "The kind of model: binary.")] = None,
+    score: Annotated[
+        Many, _flag("[NAME=]COL", "A model's score; for many classes, an array or COL,COL,... Repeatable.")
+    ] = None,
+    prediction: Annotated[
+        Many, _flag("[NAME=]COL", "A model's predicted class, classes or amount. Repeatable.")
+    ] = None,
+    task: Annotated[
+        One, _flag("TASK", "binary, multiclass, multilabel or regression. Default: by the columns.")
+    ] = None,
     positive: Annotated[One, _flag("VALUE", "The positive class. Known for 0/1, -1/1, true/false, yes/no.")] = None,
+    classes: Annotated[One, _flag("A,B,C", "The class of each score's position.")] = None,
     score_type: Annotated[One, _flag("probability|raw", "raw is any real number. Default: probability.")] = None,
     threshold: Annotated[
         Many, _flag("T", "score >= T is positive. Repeatable. Default for probabilities: 0.5.")
@@ -60,6 +67,9 @@ def evaluate(
     weight: Annotated[One, _flag("COL", "Row weights.")] = None,
     weight_type: Annotated[One, _flag("sampling|frequency", "frequency counts identical rows.")] = None,
     by: Annotated[Many, _flag("COL[,COL]", "A slicing. Repeatable.")] = None,
+    bucket: Annotated[Many, _flag("COL=E1,E2", "Slice a numeric column by these edges. Repeatable.")] = None,
+    metrics: Annotated[One, _flag("A,B", "Only these metrics.")] = None,
+    top_k: Annotated[One, _flag("K", "Add top_k_accuracy to a multiclass task.")] = None,
     where: Annotated[One, _flag("SQL", "A row filter.")] = None,
     tolerance: Annotated[One, _flag("E", "The largest error bound on an AUC or average precision. 0 is exact.")] = None,
     max_invalid: Annotated[One, _flag("N|P%", "How many invalid rows may be left out. Default: 0.")] = None,
@@ -68,6 +78,7 @@ def evaluate(
     date: Annotated[One, _flag("YYYY-MM-DD", "The day that the results describe. Required with --out.")] = None,
     out: Annotated[One, _flag("FOLDER", "Where to store the tables.")] = None,
     scratch: Annotated[One, _flag("FOLDER", "A shared folder for work in progress, to survive lost executors.")] = None,
+    segment: Annotated[Many, _flag("COL=VALUE", "Show this segment's matrix and report in the summary.")] = None,
     format: OutputFormat = None,
     conf: SparkConf = None,
     verbose: Verbose = False,

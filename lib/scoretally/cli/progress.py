@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
@@ -10,6 +12,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
+
+from scoretally.session import start
 
 if TYPE_CHECKING:
     from pyspark.core.status import StatusTracker
@@ -65,3 +69,18 @@ class Progress(logging.Handler):
         tasks: list[RenderableType] = [ProgressBar(total, done, width=30), f"{done}/{total} tasks"]
         line.add_row(self.spinner, *(tasks if total > 1 else []))
         return line
+
+
+@contextmanager
+def spark_session(settings: Mapping[str, str], *, verbose: bool) -> Iterator[tuple["SparkSession", Callable[[], None]]]:
+    """A session with a progress display, and a function that clears the display before results are printed."""
+    if verbose:
+        logging.basicConfig(format="%(asctime)s %(message)s")
+        logging.getLogger("scoretally").setLevel(logging.DEBUG)
+    with Progress(enabled=not verbose) as progress:
+        spark = start(settings, verbose=verbose)
+        progress.follow(spark)
+        # PySpark logs a failed query as a page of JSON, besides raising it.
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            logging.getLogger(name).disabled = not verbose
+        yield spark, progress.stop

@@ -42,6 +42,12 @@ def run_records(spec: Spec, scan: Scan, run_id: str, started: datetime, scans: i
         ],
     }
     return [
-        {"model": model.name, "task": model.task, "classes": list(model.classes), **shared}
+        {
+            "model": model.name,
+            "task": model.task,
+            "classes": list(model.classes),
+            "score_columns": scan.rows.score_columns.get(model.name, []),
+            **shared,
+        }
         for model in scan.rows.models
     ]

@@ -4,7 +4,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoretally.evaluation.reports import rows_of
-from scoretally.metrics.cells import Kind
 from scoretally.tally.grid import DISTINCT, Splits, step_for
 
 _FEWEST_PIECES, _MOST_PIECES = 64, 4096
@@ -28,7 +27,7 @@ def finer_splits(reports: DataFrame, tally: DataFrame, splits: Splits, scans: in
     if scans == 2:
         return Splits({**splits.steps, **{(model, bin_): DISTINCT for model, bin_, _ in blamed}})
 
-    extents = tally.where(F.col("kind") == int(Kind.SCORE)).groupBy("model", "bin").agg(F.min("low"), F.max("high"))
+    extents = tally.where(F.col("low").isNotNull()).groupBy("model", "bin").agg(F.min("low"), F.max("high"))
     extent = {(model, bin_): (low, high) for model, bin_, low, high in extents.collect()}
     return Splits(
         {

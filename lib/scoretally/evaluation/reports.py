@@ -16,9 +16,9 @@ from scoretally import tables
 from scoretally.evaluation import udfs
 from scoretally.metrics.cells import Kind, Model
 from scoretally.spec import Spec
-from scoretally.tally.cells import segment_key
+from scoretally.tally.cells import SUMS, segment_key
 from scoretally.tally.ranges import by_range, choose_cuts
-from scoretally.tally.slices import by_slicing
+from scoretally.tally.slices import by_slicing, with_pooled
 
 #: About how many cells one call of a UDF holds.
 CELLS_A_TASK = 400_000
@@ -34,10 +34,10 @@ def segment_reports(
 ) -> DataFrame:
     """The segment's key, `model`, and the tables' columns as arrays. `split` says that a curve may be very long."""
     tasks = math.ceil(cell_count * len(spec.slicings) / CELLS_A_TASK)
-    if split and cell_count > CELLS_A_TASK:
-        cells = _settled_by_range(tally, cell_count, spec, tasks)
+    if split and cell_count > CELLS_A_TASK and any("Ranking" in model.reads for model in models):
+        cells = _settled_by_range(tally, cell_count, spec, models[0], tasks)
     else:
-        cells = by_slicing(tally, spec).drop("step", "part")
+        cells = by_slicing(with_pooled(tally, models[0]), spec).drop("step")
 
     key = segment_key(cells)
     arrays = [
@@ -52,19 +52,24 @@ def segment_reports(
     )
 
 
-def _settled_by_range(tally: DataFrame, cell_count: int, spec: Spec, ranges: int) -> DataFrame:
+def _settled_by_range(tally: DataFrame, cell_count: int, spec: Spec, model: Model, ranges: int) -> DataFrame:
     """The cells of every slicing, with the score cells settled and much fewer."""
     is_score = F.col("kind") == int(Kind.SCORE)
     # Nearly every score is distinct here, so merging the coarser slicings first would cost a shuffle and save nothing.
-    scores = by_slicing(tally.where(is_score), spec, combine=lambda cells: cells)
+    scores = by_slicing(with_pooled(tally.where(is_score), model, _unmerged), spec, _unmerged)
     spread = by_range(scores, choose_cuts(tally.where(is_score), cell_count, ranges)).drop("step", "part")
     others = by_slicing(tally.where(~is_score), spec).drop("step", "part")
     others = others.withColumns({"credit": F.lit(0.0), "slack": F.lit(0.0)})
+    sums = [name for name in others.columns if name in (*SUMS, "credit", "slack")]
     settled = spread.repartition(ranges, "range").mapInPandas(
-        partial(udfs.settle_ranges, key=segment_key(others), pieces=max(4, 2048 // ranges)),
+        partial(udfs.settle_ranges, key=segment_key(others), sums=sums, pieces=max(4, 2048 // ranges)),
         T.StructType([T.StructField(field.name, field.dataType) for field in others.schema]),
     )
     return settled.unionByName(others)
+
+
+def _unmerged(cells: DataFrame) -> DataFrame:
+    return cells
 
 
 def rows_of(table: str) -> Column:

@@ -8,17 +8,18 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from scoretally import tables
 from scoretally.errors import InputError, listing, suggestion
 from scoretally.evaluation.reports import rows_of, segment_columns
-from scoretally.report.summary import summarise
-from scoretally.report.terminal import MOST_SEGMENTS, Overview, as_text
+from scoretally.report.summary import classification_report, summarise
+from scoretally.report.terminal import MOST_CLASSES_IN_A_MATRIX, MOST_SEGMENTS, Overview, as_text
 from scoretally.spec import Spec
 from scoretally.store.publish import publish
+from scoretally.tally.cells import segment_key
 
 log = logging.getLogger("scoretally")
 
@@ -67,26 +68,25 @@ class Result:
         threshold: float | None = None,
     ) -> float | None:
         """One metric's value, or None where it is undefined. `segment` is such as `{"region": "EU"}`."""
-        rows = self._table("metrics", self._reports.where(self._is_segment(segment or {}))).collect()
-        if not rows:
-            raise InputError(f"There is no segment {dict(segment or {})}.")
-        for argument, wanted in (("model", model), ("metric", metric), ("threshold", threshold)):
-            choices = list(dict.fromkeys(row[argument] for row in rows))
-            # Among several thresholds, None is itself a choice: the model's own predictions.
-            if wanted is None and (len(choices) == 1 or None in choices):
-                wanted = None if None in choices else choices[0]
-            elif wanted is None:
-                raise InputError(f"More than one row matches. Choose with {argument}=, from {listing(choices)}.")
-            elif wanted not in choices:
-                known = [str(choice) for choice in choices]
-                raise InputError(f"This result has no {argument} {wanted!r}. {suggestion(str(wanted), known)}")
-            rows = [row for row in rows if row[argument] == wanted]
-        value: float | None = rows[0]["value"]
-        return value
+        rows = _choose(_choose(self._of_segment("metrics", segment), "model", model), "metric", metric)
+        value = _choose(rows, "threshold", threshold)["value"].iloc[0]
+        return None if pd.isna(value) else float(value)
+
+    def classification_report(
+        self, *, segment: Mapping[str, Any] | None = None, model: str | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
+        """Precision, recall, F1 and support for each class, then the accuracy and the averages."""
+        metrics = _choose(self._of_segment("metrics", segment), "model", model)
+        by_class = self._of_segment("class_metrics", segment)
+        by_class = by_class[by_class["model"] == metrics["model"].iloc[0]]
+        decided = by_class[by_class["metric"].isin(["precision", "recall", "f1"])]
+        if decided.empty:
+            raise InputError("A classification report needs predicted classes or a threshold, and their F1 metrics.")
+        return classification_report(metrics, by_class, _choose(decided, "threshold", threshold)["threshold"].iloc[0])
 
     def summary(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """One row for each segment of a slicing, model and threshold, and one column for each metric."""
-        slicing = self._slicing(by.split(",") if isinstance(by, str) else by)
+        slicing = self.spec.slicing_of(by.split(",") if isinstance(by, str) else by)
         metrics = self._table("metrics", self._reports.where(F.col("slicing") == slicing))
         return summarise(_collected(metrics))
 
@@ -97,18 +97,22 @@ class Result:
         records = [{**record, "spec": spec.to_json(), "date_from": spec.date} for record in self._records]
         publish(spec, {name: self._table(name, self._reports) for name in tables.BY_SEGMENT}, records)
 
-    def overview(self) -> Overview:
-        """The overall results and each slicing's largest segments, on the driver."""
-        peers = Window.partitionBy("slicing", "model")
-        keys = [F.col(name) for name in self._reports.columns if name[0] == "s" and name[1:].isdecimal()]
-        place = F.row_number().over(peers.orderBy(F.col("metrics__rows")[0].desc(), *keys))
-        largest = self._reports.withColumn("place", place).where(F.col("place") <= MOST_SEGMENTS)
-        counts = self._reports.where(F.col("model") == 0).groupBy("slicing").count().collect()
+    def overview(self, segment: Mapping[str, Any] | None = None) -> Overview:
+        """One segment's results, the overall ones by default, and those of each slicing's largest segments."""
+        sliced = self._reports.where(F.col("slicing") > 0)
+        by_size = Window.partitionBy("slicing", "model").orderBy(F.col("metrics__rows")[0].desc(), *segment_key(sliced))
+        largest = sliced.withColumn("place", F.row_number().over(by_size)).where(F.col("place") <= MOST_SEGMENTS)
+        counts = sliced.where(F.col("model") == 0).groupBy("slicing").count().collect()
+        first = self._records[0]
+        has_matrix = first["task"] != "multilabel" and len(first["classes"]) <= MOST_CLASSES_IN_A_MATRIX
         return Overview(
             runs=self._records,
-            metrics=_collected(self._table("metrics", largest)),
-            confusion=_collected(self._table("confusion", self._reports.where(F.col("slicing") == 0))),
-            segments={",".join(self.spec.slicings[index]): count for index, count in sorted(counts) if index},
+            metrics=self._of_segment("metrics", segment),
+            class_metrics=self._of_segment("class_metrics", segment),
+            confusion=self._of_segment("confusion", segment) if has_matrix else _collected(self.confusion.limit(0)),
+            by_segment=_collected(self._table("metrics", largest)),
+            segments={",".join(self.spec.slicings[index]): count for index, count in sorted(counts)},
+            asked=self.spec.metrics,
         )
 
     def __repr__(self) -> str:
@@ -123,20 +127,33 @@ class Result:
             *(column for column in reports.columns if column.startswith(f"{name}__")),
         ).select(tables.DATE.name, *(column for column, _ in tables.RUN + tables.SEGMENT), rows_of(name))
 
-    def _slicing(self, columns: Sequence[str]) -> int:
-        for index, names in enumerate(self.spec.slicings):
-            if set(names) == set(columns):
-                return index
-        slicings = listing(",".join(names) or tables.OVERALL for names in self.spec.slicings)
-        raise InputError(f"This result is not sliced by {','.join(columns)!r}. It has {slicings}.")
-
-    def _is_segment(self, segment: Mapping[str, Any]) -> Column:
-        if not isinstance(segment, Mapping):
+    def _of_segment(self, table: str, segment: Mapping[str, Any] | None) -> pd.DataFrame:
+        if not isinstance(segment, Mapping | None):
             raise InputError(f"Give a segment by its columns, such as segment={{'region': {segment!r}}}.")
-        chosen = F.col("slicing") == self._slicing(list(segment))
-        for name, value in segment.items():
-            chosen &= F.col(f"s{self.spec.segment_columns.index(name)}").eqNullSafe(F.lit(value).cast("string"))
-        return chosen
+        chosen = F.col("slicing") == self.spec.slicing_of(segment or {})
+        for name, value in (segment or {}).items():
+            held = F.col(f"s{self.spec.segment_columns.index(name)}")
+            # A whole number may have been held as a float.
+            chosen &= held.eqNullSafe(F.lit(value).cast("string")) | (
+                F.lit(type(value) is int) & (held == f"{value}.0")
+            )
+        rows = _collected(self._table(table, self._reports.where(chosen)))
+        if rows.empty and table == "metrics":
+            raise InputError(f"There is no segment {segment}.")
+        return rows
+
+
+def _choose(rows: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:
+    """The rows with one value in a column. Unasked, that is its only value, or null: a model's own predictions."""
+    choices = list(rows[column].dropna().unique())
+    if wanted is None and rows[column].isna().any():
+        return rows[rows[column].isna()]
+    if wanted is None and len(choices) > 1:
+        raise InputError(f"More than one row matches. Choose with {column}=, from {listing(choices)}.")
+    if wanted is not None and wanted not in choices:
+        instead = suggestion(str(wanted), map(str, choices)) if choices else f"Leave out {column}=."
+        raise InputError(f"This result has no {column} {wanted!r}. {instead}")
+    return rows if wanted is None else rows[rows[column] == wanted]
 
 
 def _collected(table: DataFrame) -> pd.DataFrame:

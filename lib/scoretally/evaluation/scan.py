@@ -7,11 +7,12 @@ from pyspark.sql import DataFrame
 
 from scoretally.errors import InputError
 from scoretally.evaluation.workspace import Workspace
-from scoretally.rows.canonical import Fields, Rows, canonical_rows
+from scoretally.rows.canonical import Rows, canonical_rows
 from scoretally.rows.census import Census, take_census
 from scoretally.rows.checks import enforce_limits, rows_in
-from scoretally.rows.classes import Classes, binary_classes
+from scoretally.rows.fields import Fields
 from scoretally.rows.sources import without_blank_rows
+from scoretally.rows.task import Task, decide_task
 from scoretally.spec import Spec
 from scoretally.tally.audit import Audit, audit
 from scoretally.tally.count import count
@@ -42,10 +43,10 @@ class Scanner:
 
     def scan(self, splits: Splits) -> Scan:
         """Tally the source, exactly if it is small. Raises `InputError` where too many rows fail a check."""
-        if self.spec.tolerance == 0 or self.census.small:
+        task = self._task()
+        if self.census.small or (self.spec.tolerance == 0 and task.name != "regression"):
             splits = Splits(elsewhere=DISTINCT)
-        classes = self._classes()
-        rows = canonical_rows(self.source, self.spec, self.fields, classes, self.census, find_blanks=self.find_blanks)
+        rows = canonical_rows(self.source, self.spec, self.fields, task, find_blanks=self.find_blanks)
 
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
@@ -58,26 +59,27 @@ class Scanner:
             self.census = self._census(whole=False)
             return self.scan(splits)
         if not self.census.complete and any(check.needs_census for check in found.left_out):
-            before, self.census = self.census, self._census(whole=True)
-            if self._codes(classes, before) != self._codes(self._classes(), self.census):
+            self.census = self._census(whole=True)
+            if self._task() != task:
                 return self.scan(splits)
         enforce_limits(self.spec, rows.frame, found.rows_used, found.left_out)
         return Scan(rows, splits, tally, found)
 
     def _census(self, *, whole: bool) -> Census:
         log.info("Finding the classes")
-        return take_census(self.source, [self.fields.label, *self.fields.predictions.values()], whole=whole)
+        return take_census(self.source, [] if self.spec.task == "regression" else self.fields.of_classes, whole=whole)
 
-    def _classes(self) -> Classes:
-        labels, *predictions = self.census.spellings.values()
+    def _task(self) -> Task:
+        """Decide from the first rows if they are enough, and else from them all."""
         try:
-            return binary_classes(self.spec, labels, predictions)
+            task = decide_task(self.spec, self.fields, self.census)
         except InputError:
-            if self.census.complete:
+            if self.census.complete or self.census.overflowing:
                 raise
+        else:
+            # A class that the first rows have only once suggests others that they lack.
+            open_ended = task.name in ("multiclass", "multilabel") and not (task.positions or self.spec.classes)
+            if self.census.complete or not (open_ended and self.census.has_rarities):
+                return task
         self.census = self._census(whole=True)
-        return self._classes()
-
-    @staticmethod
-    def _codes(classes: Classes, census: Census) -> list[dict[str, int]]:
-        return [classes.codes(spellings) for spellings in census.spellings.values()]
+        return self._task()

@@ -34,7 +34,9 @@ def report_segments(
             yield pd.DataFrame(report)
 
 
-def settle_ranges(batches: Iterable[pd.DataFrame], key: list[str], pieces: int) -> Iterator[pd.DataFrame]:
+def settle_ranges(
+    batches: Iterable[pd.DataFrame], key: list[str], sums: list[str], pieces: int
+) -> Iterator[pd.DataFrame]:
     """Find the `credit` and `slack` of the cells of `tally.ranges.by_range`, then merge neighbouring cells.
 
     A curve keeps about `pieces` cuts in each range, and one between bins, which is enough to draw it.
@@ -57,10 +59,8 @@ def settle_ranges(batches: Iterable[pd.DataFrame], key: list[str], pieces: int) 
         settled = frame.assign(credit=credit, slack=slack, piece=curve * pieces + piece)
         merged = settled.groupby(["piece", "bin", "actual", "predicted", "clipped"], sort=False)
         whose = frame[[*key, "model", "kind", "scored"]].iloc[merged.cumcount().to_numpy() == 0].reset_index(drop=True)
-        sums = merged[["rows", "weight", "loss", "error_sq", "credit", "slack"]].sum()
-        yield whose.join(sums.assign(low=merged["low"].min(), high=merged["high"].max()).reset_index()).drop(
-            columns="piece"
-        )
+        totals = merged[sums].sum().assign(low=merged["low"].min(), high=merged["high"].max())
+        yield whose.join(totals.reset_index().drop(columns="piece"))
 
 
 def _gathered(batches: Iterable[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -1,10 +1,12 @@
 """Where a run keeps what it has computed."""
 
 import atexit
+import re
 import shutil
 import uuid
 from pathlib import Path
 
+from pyspark.errors import PythonException
 from pyspark.sql import DataFrame
 
 from scoretally.spec import Spec
@@ -30,6 +32,15 @@ class Workspace:
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """Compute a frame now."""
+        try:
+            return self._materialise(frame)
+        except PythonException as error:
+            if lacking := re.search(r"No module named '(pandas|numpy|pyarrow)", str(error)):
+                advice = "Set PYSPARK_PYTHON to a Python that has it before Spark starts, or activate that environment."
+                raise RuntimeError(f"Spark's Python workers have no {lacking[1]}. {advice}") from None
+            raise
+
+    def _materialise(self, frame: DataFrame) -> DataFrame:
         if self.folder is None:
             return frame.localCheckpoint(eager=True)
         path = f"file:{self.folder / uuid.uuid4().hex}"

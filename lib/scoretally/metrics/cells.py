@@ -12,19 +12,30 @@ Array = NDArray[Any]
 
 #: A binary task's classes are always in this order.
 NEGATIVE, POSITIVE = 0, 1
+#: The `scored` of the curve that takes the scores of all classes together.
+POOLED = -1
 
 
 class Kind(IntEnum):
-    """What a cell counts."""
+    """What a cell counts, and what its key then means. Stored tallies hold these numbers."""
 
-    SKIPPED = 0  # rows left out; `actual` is the check that they failed
-    SCORE = 1  # rows whose score for the class `scored` is in one bin; `predicted` is how many thresholds it passed
-    DECISION = 2  # rows of the class `actual` that were given the class `predicted`
+    #: Rows left out. `actual` is the check that they failed.
+    SKIPPED = 0
+    #: Rows whose score for the class `scored` is in one bin. `actual` is their class, or one past the last class for
+    #: "some other"; `predicted` is how many thresholds they passed.
+    SCORE = 1
+    #: Rows of the class `actual` that were given the class `predicted`; `bin` is 1 if theirs was in the top k. In a
+    #: multilabel task the two are 0 or 1, for the class `scored`, and `bin` is the way of deciding.
+    DECISION = 2
+    #: Multilabel rows with `actual` true classes, `predicted` ones and `bin` shared, by the way of deciding `scored`.
+    SET = 3
+    #: Regression rows whose label is in one bin.
+    MOMENTS = 4
 
 
 @dataclass(frozen=True)
 class Model:
-    """One model under evaluation."""
+    """One model. Its ways of deciding are its own predictions, if it `decides`, and then its thresholds."""
 
     name: str
     task: str
@@ -32,12 +43,24 @@ class Model:
     score_type: str | None
     thresholds: tuple[float, ...]
     decides: bool
-    tolerance: float | None
+    top_k: int | None = None
+    tolerance: float | None = None
+    metrics: frozenset[str] = frozenset()
+    class_metrics: frozenset[str] = frozenset()
+    #: The names of the states that those metrics read, such as `Ranking`.
+    reads: frozenset[str] = frozenset()
 
     @property
     def counted_in(self) -> tuple[Kind, int]:
         """The `kind` and `scored` of the cells that hold each used row exactly once."""
+        if self.task in ("multilabel", "regression"):
+            return (Kind.SET if self.task == "multilabel" else Kind.MOMENTS), 0
         return (Kind.DECISION, 0) if self.decides else (Kind.SCORE, POSITIVE)
+
+    @property
+    def compares_pairs(self) -> bool:
+        """Whether score cells must keep their rows' true class, for one-vs-one AUC."""
+        return any(name.startswith("roc_auc_ovo") for name in self.metrics)
 
 
 @dataclass(frozen=True)
@@ -51,12 +74,16 @@ class Cells:
     predicted: Array
     clipped: Array
     bin: Array
+    part: Array
     rows: Array
     weight: Array
     low: Array
     high: Array
     loss: Array
+    error: Array
     error_sq: Array
+    offset: Array
+    offset_sq: Array
     #: The cell's part in a ranking metric and its uncertainty (see `ordering.settle`). NaN until they are known.
     credit: Array
     slack: Array
@@ -70,7 +97,10 @@ class Cells:
 
     def where(self, chosen: Array) -> "Cells":
         """The cells that a mask chooses."""
-        return self if chosen.all() else Cells(**{name: values[chosen] for name, values in vars(self).items()})
+        if chosen.all():
+            return self
+        positions = np.flatnonzero(chosen)
+        return Cells(**{name: values[positions] for name, values in vars(self).items()})
 
 
 _COLUMNS = [field.name for field in fields(Cells)][1:]

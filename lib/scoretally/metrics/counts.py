@@ -7,20 +7,30 @@ import numpy as np
 from scoretally.metrics.cells import NEGATIVE, POSITIVE, Array, Cells, sum_by_class
 from scoretally.metrics.estimate import NO_ROWS, Estimate, average, ratio
 
+NO_CLASSES = "no class occurs in the segment"
 ABSENT_CLASS = "classes absent from the segment are left out"
 
 
 class Counts:
     """Hits and misses by segment and class, for one way of deciding: a threshold, or the given predictions."""
 
-    def __init__(self, cells: Cells, predicted: Array, shape: tuple[int, int]) -> None:
-        self.cells, self.decision = cells, predicted
-        hit = cells.actual == predicted
-        self.tp = sum_by_class(cells.segment, cells.actual, cells.weight * hit, shape)
-        self.fn = sum_by_class(cells.segment, cells.actual, cells.weight * ~hit, shape)
-        self.fp = sum_by_class(cells.segment, predicted, cells.weight * ~hit, shape)
-        self.actual, self.predicted = self.tp + self.fn, self.tp + self.fp
+    def __init__(self, cells: Cells, tp: Array, fp: Array, fn: Array) -> None:
+        self.cells, self.tp, self.fp, self.fn = cells, tp, fp, fn
+        self.actual, self.predicted = tp + fn, tp + fp
         self.total = self.actual.sum(axis=1)
+
+    @classmethod
+    def of_decisions(cls, cells: Cells, shape: tuple[int, int]) -> "Counts":
+        """From cells whose `actual` and `predicted` are classes."""
+        hit = cells.actual == cells.predicted
+        parts = ((cells.actual, hit), (cells.predicted, ~hit), (cells.actual, ~hit))
+        return cls(cells, *(sum_by_class(cells.segment, label, cells.weight * mask, shape) for label, mask in parts))
+
+    @classmethod
+    def of_memberships(cls, cells: Cells, shape: tuple[int, int]) -> "Counts":
+        """From cells that say whether rows have, and were given, the class `scored`."""
+        masks = (cells.actual & cells.predicted, cells.predicted > cells.actual, cells.predicted < cells.actual)
+        return cls(cells, *(sum_by_class(cells.segment, cells.scored, cells.weight * mask, shape) for mask in masks))
 
 
 #: A metric of one class, from its true positives, false positives and false negatives.
@@ -55,12 +65,12 @@ def of_positive(formula: Formula, counts: Counts) -> Estimate:
 def macro(formula: Formula, counts: Counts) -> Estimate:
     """The mean over the classes that occur or were predicted."""
     present = counts.actual + counts.predicted > 0
-    return average(by_class(formula, counts), present, NO_ROWS).noting(~present.all(axis=1), ABSENT_CLASS)
+    return average(by_class(formula, counts), present, NO_CLASSES).noting(~present.all(axis=1), ABSENT_CLASS)
 
 
 def weighted(formula: Formula, counts: Counts) -> Estimate:
     """The mean over the classes, each weighted by its support."""
-    return average(by_class(formula, counts), counts.actual, NO_ROWS)
+    return average(by_class(formula, counts), counts.actual, NO_CLASSES)
 
 
 def micro(formula: Formula, counts: Counts) -> Estimate:

@@ -8,9 +8,37 @@ from scoretally.metrics.ordering import starts
 from scoretally.metrics.ranking import Ranking
 
 MAX_POINTS = 201
+MICRO, MACRO = "(micro)", "(macro)"
 
 
-def curve_points(ranking: Ranking) -> dict[str, Array]:
+def curve_points(ranking: Ranking) -> list[dict[str, Array]]:
+    """The curve of each scored class, and where there are several, their micro and macro averages."""
+    points = _thinned(ranking)
+    names = np.array([*ranking.model.classes, MICRO], dtype=object)
+    named = {**points, "class_label": names[points["class_label"]]}
+    return [named] if ranking.model.task == "binary" else [named, _macro(points, ranking.shape[1])]
+
+
+def _macro(points: dict[str, Array], width: int) -> dict[str, Array]:
+    """The mean TPR of the classes at evenly spaced FPRs. It has no thresholds, and so no counts."""
+    usable = (points["class_label"] < width - 1) & ~np.isnan(points["tpr"] + points["fpr"])
+    curves, position = np.unique((points["segment"] * width + points["class_label"])[usable], return_inverse=True)
+    segments, owner, classes = np.unique(curves // width, return_inverse=True, return_counts=True)
+    fpr = np.concatenate([[0.0], np.linspace(0, 1, MAX_POINTS - 1)])
+    tpr = np.zeros((len(segments), MAX_POINTS))
+    if len(curves):
+        # Laid end to end, all the curves are read off in one call.
+        wanted = 2 * np.arange(len(curves))[:, None] + fpr[1:]
+        np.add.at(tpr[:, 1:], owner, np.interp(wanted, 2 * position + points["fpr"][usable], points["tpr"][usable]))
+    return dict.fromkeys(points, np.full(tpr.size, np.nan)) | {
+        "segment": np.repeat(segments, MAX_POINTS),
+        "class_label": np.full(tpr.size, MACRO, dtype=object),
+        "fpr": np.tile(fpr, len(segments)),
+        "tpr": (tpr / classes[:, None]).ravel(),
+    }
+
+
+def _thinned(ranking: Ranking) -> dict[str, Array]:
     """Thinned curves. Each point's counts are exact for `score >= threshold`; the first has an infinite threshold."""
     axis, cells = ranking.axis, ranking.cells
     # A tick serves as a threshold only if no cell straddles it.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoretally.metrics.cells import Array, Cells, Kind, sum_by
+from scoretally.metrics.cells import Array, Cells, Model, sum_by
 from scoretally.metrics.estimate import NO_ROWS, Estimate, ratio
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -11,8 +11,9 @@ EPSILON = float(np.finfo(np.float64).eps)
 class Losses:
     """Each segment's summed losses."""
 
-    def __init__(self, cells: Cells, weight: Array) -> None:
-        cells = cells.where(cells.kind == Kind.SCORE)
+    def __init__(self, cells: Cells, model: Model, weight: Array) -> None:
+        # Two classes' squared errors are equal, and scikit-learn counts only one of them.
+        self.counted_twice = model.task == "multiclass" and len(model.classes) == 2
         self.weight = weight
         self.log, self.squared, self.clipped = (
             sum_by(cells.segment, values, len(weight))
@@ -30,4 +31,4 @@ def log_loss(losses: Losses) -> Estimate:
 
 def brier(losses: Losses) -> Estimate:
     """The mean squared difference between the probability and the outcome."""
-    return ratio(losses.squared, losses.weight, NO_ROWS)
+    return ratio(losses.squared / (1 + losses.counted_twice), losses.weight, NO_ROWS)

@@ -1,4 +1,6 @@
-"""Metrics of the rows themselves, whatever the model said about them."""
+"""Metrics that are plain shares of a segment's rows."""
+
+import numpy as np
 
 from scoretally.metrics.cells import POSITIVE, Cells, Kind, Model, sum_by, sum_by_class
 from scoretally.metrics.estimate import NO_ROWS, Estimate, ratio
@@ -14,7 +16,14 @@ class Population:
         self.rows = sum_by(self.used.segment, self.used.rows, segments)
         self.weight = sum_by(self.used.segment, self.used.weight, segments)
         self.skipped = sum_by(cells.segment, cells.rows * (cells.kind == Kind.SKIPPED), segments)
-        self.class_weight = sum_by_class(self.used.segment, self.used.actual, self.used.weight, self.shape)
+        members, label = self.used, self.used.actual
+        if model.task == "multilabel":
+            members = cells.where((cells.kind == Kind.DECISION) & (cells.bin == 0) & (cells.actual == 1))
+            label = members.scored
+        if model.classes:
+            self.class_weight = sum_by_class(members.segment, label, members.weight, self.shape)
+        else:
+            self.class_weight = np.zeros(self.shape)
 
 
 def coverage(population: Population) -> Estimate:
@@ -36,6 +45,12 @@ def positive_rows(population: Population) -> Estimate:
     """The number of positive rows."""
     used = population.used
     return Estimate.exact(sum_by(used.segment, used.rows * (used.actual == POSITIVE), len(population.rows)))
+
+
+def top_k_accuracy(population: Population) -> Estimate:
+    """The share of the weight whose class is among the k with the highest scores."""
+    used = population.used
+    return ratio(sum_by(used.segment, used.weight * used.bin, len(population.rows)), population.weight, NO_ROWS)
 
 
 def support(population: Population) -> Estimate:

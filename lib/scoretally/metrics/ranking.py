@@ -1,25 +1,28 @@
-"""Metrics of the order of the scores, and the bins to blame where their bounds are too wide."""
+"""Metrics of the order of the scores."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from scoretally.metrics.cells import POSITIVE, Array, Cells, Kind, Model, sum_by
-from scoretally.metrics.estimate import Estimate, divide, ratio
+from scoretally.metrics.cells import POOLED, POSITIVE, Array, Cells, Kind, Model, sum_by
+from scoretally.metrics.estimate import Estimate, average, ratio
 from scoretally.metrics.ordering import Axis, settle
 
-DEFAULT_TOLERANCE = 0.005
+_CLASSES = slice(POOLED)
+_ONE_CLASS = "the segment has only one class"
 
 
 class Ranking:
-    """One curve for each segment and scored class. Arrays of sums have a row a segment and a column a class."""
+    """One curve for each segment and scored class.
+
+    Arrays of sums have a row for each segment, and a column for each class and then one for the `POOLED` curve.
+    """
 
     def __init__(self, cells: Cells, model: Model, segments: int) -> None:
         cells = cells.where((cells.kind == Kind.SCORE) & (cells.weight > 0))
         self.model = model
-        self.shape = (segments, len(model.classes))
-        self.curve = cells.segment * self.shape[1] + cells.scored
+        self.shape = (segments, len(model.classes) + 1)
+        self.curve = cells.segment * self.shape[1] + cells.scored % self.shape[1]
         self.axis = Axis(self.curve, cells.low, cells.high)
         if np.isnan(cells.credit).any():
             credit, slack = settle(cells, self.axis)
@@ -27,8 +30,13 @@ class Ranking:
         self.cells = cells
         self.positive = cells.actual == cells.scored
         self.positives, self.negatives = self.sides(cells.weight)
-        self.precision_credit, self.pair_credit = self.sides(cells.credit)
-        self.precision_slack, self.pair_slack = self.sides(cells.slack)
+        precision_credit, pair_credit = self.sides(cells.credit)
+        precision_slack, pair_slack = self.sides(cells.slack)
+
+        pairs = self.positives * self.negatives
+        auc = ratio(np.minimum(pair_credit, pairs), pairs, "no negative rows", slack=pair_slack)
+        self.auc = auc.undefined(self.positives == 0, "no positive rows")
+        self.precision = ratio(precision_credit, self.positives, "no positive rows", slack=precision_slack)
 
     def sides(self, values: Array) -> tuple[Array, Array]:
         """The sum of the values over each curve's positive cells, and over its negative cells."""
@@ -38,57 +46,68 @@ class Ranking:
 
 def roc_auc_by_class(ranking: Ranking) -> Estimate:
     """The chance that a row of the class scores above a row that is not, a tie counting half."""
-    pairs = ranking.positives * ranking.negatives
-    area = ratio(np.minimum(ranking.pair_credit, pairs), pairs, "no negative rows", slack=ranking.pair_slack)
-    return area.undefined(ranking.positives == 0, "no positive rows")
+    return ranking.auc.of_class(_CLASSES)
 
 
 def average_precision_by_class(ranking: Ranking) -> Estimate:
     """The mean, over the rows of the class, of the precision at that row's score."""
-    return ratio(ranking.precision_credit, ranking.positives, "no positive rows", slack=ranking.precision_slack)
+    return ranking.precision.of_class(_CLASSES)
 
 
 def roc_auc(ranking: Ranking) -> Estimate:
     """The area under the ROC curve."""
-    return roc_auc_by_class(ranking).of_class(POSITIVE)
+    return ranking.auc.of_class(POSITIVE)
 
 
 def average_precision(ranking: Ranking) -> Estimate:
     """The step-wise area under the precision-recall curve."""
-    return average_precision_by_class(ranking).of_class(POSITIVE)
+    return ranking.precision.of_class(POSITIVE)
 
 
-def blame(ranking: Ranking) -> dict[str, Array]:
-    """The bins to split, and by what factor their segment's bound is too wide.
-
-    A curve's AUC answers for its negative cells and its average precision for its positive ones. Where either is over
-    its tolerance, the cells with the most slack are blamed, until the rest make up half the tolerance at most.
-    """
-    cells = ranking.cells
-    auc_limit, precision_limit = _tolerances(ranking)
-    allowed_pairs = auc_limit * ranking.positives * ranking.negatives
-    allowed = np.stack([allowed_pairs, precision_limit * ranking.positives], axis=-1).ravel()
-    side = ranking.curve * 2 + ranking.positive
-    total = sum_by(side, cells.slack, len(allowed))
-
-    suspects = np.flatnonzero((total > allowed)[side] & (cells.slack > 0))
-    suspects = suspects[np.argsort(cells.slack[suspects])]
-    so_far = pd.Series(cells.slack[suspects]).groupby(side[suspects]).cumsum().to_numpy()
-    guilty = suspects[so_far > allowed[side[suspects]] / 2]
-    excess = divide(total, allowed, np.inf)[side[guilty]]
-    return {"segment": cells.segment[guilty], "bin": cells.bin[guilty], "excess": excess}
+def roc_auc_micro(ranking: Ranking) -> Estimate:
+    """The AUC of all pairs of row and class, taken together."""
+    return ranking.auc.of_class(POOLED)
 
 
-def _tolerances(ranking: Ranking) -> tuple[Array | float, Array | float]:
-    """The widest bound accepted on each curve's AUC, and on its average precision."""
-    if ranking.model.tolerance is not None:
-        return ranking.model.tolerance, ranking.model.tolerance
-    p, n = ranking.sides(ranking.cells.rows)
-    auc, precision = roc_auc_by_class(ranking).value, average_precision_by_class(ranking).value
-    # Hanley and McNeil's variance for the AUC, and a proportion's for the average precision.
-    spread = auc * (1 - auc) + (p - 1) * (auc / (2 - auc) - auc**2) + (n - 1) * (2 * auc**2 / (1 + auc) - auc**2)
-    auc_limit, precision_limit = (
-        np.maximum(DEFAULT_TOLERANCE, np.sqrt(np.fmax(variance, 0.0)) / 10)
-        for variance in (divide(spread, p * n), divide(precision * (1 - precision), p))
-    )
-    return auc_limit, precision_limit
+def roc_auc_macro(ranking: Ranking) -> Estimate:
+    """The mean of the classes' AUCs."""
+    return _mean(roc_auc_by_class(ranking), 1.0)
+
+
+def roc_auc_weighted(ranking: Ranking) -> Estimate:
+    """The mean of the classes' AUCs, each weighted by its support."""
+    return _mean(roc_auc_by_class(ranking), ranking.positives[:, _CLASSES])
+
+
+def average_precision_macro(ranking: Ranking) -> Estimate:
+    """The mean of the classes' average precisions."""
+    return _mean(average_precision_by_class(ranking), 1.0)
+
+
+def _mean(by_class: Estimate, weights: Array | float) -> Estimate:
+    defined = ~np.isnan(by_class.value)
+    mean = average(by_class, defined * weights, "it is undefined for every class")
+    return mean.noting(~defined.all(axis=1), "classes absent from the segment, or in all its rows, are left out")
+
+
+def one_vs_one(ranking: Ranking, *, weighted: bool) -> Estimate:
+    """Hand and Till's mean, over the ordered pairs of classes, of the first one's AUC on the rows of the two."""
+    cells, segments = ranking.cells, ranking.shape[0]
+    share, present = pair_shares(ranking, weighted=weighted), ranking.positives[:, _CLASSES] > 0
+    value, bound = (sum_by(cells.segment, share * part, segments) for part in (cells.credit, cells.slack))
+    mean = replace(Estimate.exact(np.minimum(value, 1.0)), bound=bound).undefined(present.sum(axis=1) < 2, _ONE_CLASS)
+    return mean.noting(~present.all(axis=1), "classes absent from the segment are left out")
+
+
+def pair_shares(ranking: Ranking, *, weighted: bool) -> Array:
+    """What one unit of each cell's credit adds to its segment's one-vs-one AUC."""
+    cells, support = ranking.cells, ranking.positives[:, _CLASSES]
+    counted = np.flatnonzero(~ranking.positive & (cells.scored != POOLED))
+    counted = counted[support[cells.segment[counted], cells.scored[counted]] > 0]
+    segment = cells.segment[counted]
+    first, second = support[segment, cells.scored[counted]], support[segment, cells.actual[counted]]
+    classes = (support > 0).sum(axis=1)[segment]
+    pair = (first + second) / (2 * support.sum(axis=1)[segment]) if weighted else 1 / classes
+    share = np.zeros(len(cells.segment))
+    share[counted] = pair / (classes - 1) / (first * second)
+    return share

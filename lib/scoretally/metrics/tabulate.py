@@ -2,48 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from scoretally.metrics import confusion, regression, tolerance
 from scoretally.metrics.catalog import CLASS_METRICS, METRICS
-from scoretally.metrics.cells import POSITIVE, Array, Cells, Kind, Model, sum_by
+from scoretally.metrics.cells import POSITIVE, Array, Cells, Kind, Model
 from scoretally.metrics.counts import Counts
 from scoretally.metrics.curves import curve_points
 from scoretally.metrics.estimate import Estimate
 from scoretally.metrics.losses import Losses
 from scoretally.metrics.population import Population
-from scoretally.metrics.ranking import Ranking, blame
+from scoretally.metrics.ranking import Ranking
+from scoretally.metrics.regression import Moments
+from scoretally.metrics.sets import Sets
 
 #: A table's columns, with `segment` to say whose each row is. NaN and None are both null.
 Table = dict[str, Array]
 
 
 def tabulate(cells: Cells, model: Model, segments: int) -> dict[str, Table]:
-    """The tables that have rows for this model, and `blame`: the bins that keep a bound over its tolerance."""
+    """The tables that have rows for this model, and `blame`: the bins that the next scan should split."""
     population = Population(cells, model, segments)
     names = np.array(model.classes, dtype=object)
-    segment = np.arange(segments)
-    rows = population.rows.astype(np.int64)
+    segment, rows = np.arange(segments), population.rows.astype(np.int64)
+    metrics = [metric for metric in METRICS if metric.name in model.metrics and model.task in metric.tasks]
+    class_metrics = [metric for metric in CLASS_METRICS if metric.name in model.class_metrics]
     parts: dict[str, list[Table]] = defaultdict(list)
 
     for threshold, state in _states(cells, model, population):
-        for metric in METRICS:
-            if isinstance(state, metric.reads):
-                estimate = metric.compute(state)
-                parts["metrics"].append(_rows(estimate, metric.name, threshold, segment=segment, rows=rows))
-        for metric in CLASS_METRICS:
-            if isinstance(state, metric.reads):
-                labels = [POSITIVE] if isinstance(state, Ranking) else slice(None)
-                estimate = metric.compute(state).of_class(labels)
-                about = {"segment": segment[:, None], "rows": rows[:, None], "class_label": names[labels]}
-                parts["class_metrics"].append(_rows(estimate, metric.name, threshold, **about))
+        for metric in (metric for metric in metrics if isinstance(state, metric.reads)):
+            parts["metrics"].append(_rows(metric.compute(state), metric.name, threshold, segment=segment, rows=rows))
+        for metric in (metric for metric in class_metrics if isinstance(state, metric.reads)):
+            labels = [POSITIVE] if isinstance(state, Ranking) and model.task == "binary" else slice(None)
+            about = {"segment": segment[:, None], "rows": rows[:, None], "class_label": names[labels]}
+            parts["class_metrics"].append(
+                _rows(metric.compute(state).of_class(labels), metric.name, threshold, **about)
+            )
+
         if isinstance(state, Counts):
-            parts["confusion"].append(_confusion(state, threshold, names))
-        if isinstance(state, Ranking):
-            points = curve_points(state)
-            parts["curves"].append({**points, "class_label": names[points["class_label"]]})
-            parts["blame"].append(blame(state))
+            if model.task == "multilabel":
+                table = confusion.matrix_by_class(state.cells, population, names)
+            else:
+                table = confusion.matrix(state.cells, segments, names)
+            parts["confusion"].append({**table, "threshold": np.full(len(table["rows"]), threshold)})
+        elif isinstance(state, Ranking):
+            parts["curves"] += curve_points(state)
+            parts["blame"].append(tolerance.blame(state))
+        elif isinstance(state, Moments) and "r2" in model.metrics:
+            parts["blame"].append(regression.blame(state))
 
     return {
         table: {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
@@ -53,17 +62,26 @@ def tabulate(cells: Cells, model: Model, segments: int) -> dict[str, Table]:
 
 def _states(cells: Cells, model: Model, population: Population) -> Iterator[tuple[float, object]]:
     """The states that the model's metrics read, each with its threshold, or NaN where it has none."""
+    shape = population.shape
     yield np.nan, population
-    if model.decides:
-        decisions = cells.where(cells.kind == Kind.DECISION)
-        yield np.nan, Counts(decisions, decisions.predicted, population.shape)
-    scores = cells.where(cells.kind == Kind.SCORE)
-    for index, threshold in enumerate(model.thresholds):
-        yield threshold, Counts(scores, (scores.predicted > index).astype(np.int64), population.shape)
-    if model.score_type:
-        yield np.nan, Ranking(scores, model, len(population.rows))
-    if model.score_type == "probability":
-        yield np.nan, Losses(scores, population.weight)
+    if model.task == "regression":
+        yield np.nan, Moments(cells, shape[0])
+        return
+
+    decisions, scores = (cells.where(cells.kind == kind) for kind in (Kind.DECISION, Kind.SCORE))
+    for index, threshold in enumerate([np.nan] * model.decides + list(model.thresholds)):
+        if model.task == "multilabel":
+            yield threshold, Sets(cells.where((cells.kind == Kind.SET) & (cells.scored == index)), shape)
+            yield threshold, Counts.of_memberships(decisions.where(decisions.bin == index), shape)
+        elif np.isnan(threshold):
+            yield threshold, Counts.of_decisions(decisions, shape)
+        else:
+            called = (scores.predicted > index - model.decides).astype(np.int64)
+            yield threshold, Counts.of_decisions(replace(scores, predicted=called), shape)
+    if "Ranking" in model.reads:
+        yield np.nan, Ranking(scores, model, shape[0])
+    if "Losses" in model.reads:
+        yield np.nan, Losses(scores if model.task == "binary" else decisions, model, population.weight)
 
 
 def _rows(estimate: Estimate, metric: str, threshold: float, **about: Array) -> Table:
@@ -76,18 +94,3 @@ def _rows(estimate: Estimate, metric: str, threshold: float, **about: Array) -> 
         "note": estimate.note,
     }
     return {name: np.broadcast_to(values, estimate.value.shape).ravel() for name, values in columns.items()}
-
-
-def _confusion(counts: Counts, threshold: float, names: Array) -> Table:
-    shape = (len(counts.total), len(names), len(names))
-    size = int(np.prod(shape))
-    entry = np.ravel_multi_index((counts.cells.segment, counts.cells.actual, counts.decision), shape)
-    segment, actual, predicted = np.unravel_index(np.arange(size), shape)
-    return {
-        "segment": segment,
-        "threshold": np.full(size, threshold),
-        "actual": names[actual],
-        "predicted": names[predicted],
-        "rows": sum_by(entry, counts.cells.rows, size).astype(np.int64),
-        "weight": sum_by(entry, counts.cells.weight, size),
-    }

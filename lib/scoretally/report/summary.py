@@ -1,9 +1,25 @@
-"""The long `metrics` table, made wide."""
+"""The long tables, made wide."""
 
+import re
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+
+_SCORES = ["precision", "recall", "f1"]
+_BAND_OR_NUMBER = re.compile(r"(< |>= |\[)?(-?\d+\.?\d*(?:e[+-]?\d+)?)(, \S+\))?", re.IGNORECASE)
+
+
+def segment_order(keys: Mapping[str, str | None]) -> tuple[tuple[int, float, bool, str], ...]:
+    """A sort key: numbers and bands in numeric order, then text, then null."""
+
+    def place(value: str | None) -> tuple[int, float, bool, str]:
+        if number := _BAND_OR_NUMBER.fullmatch(value or ""):
+            return 0, float(number[2]), number[1] != "< ", number[0]
+        return 1 + (value is None), 0.0, False, value or ""
+
+    return tuple(map(place, keys.values()))
 
 
 def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -17,16 +33,32 @@ def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
         groups[tuple(dict(keys).items()), model, rows][None if pd.isna(threshold) else threshold][metric] = value
 
     segments, records = [], []
-    for (keys, model, rows), values in sorted(groups.items(), key=lambda group: _order(group[0][0])):
+    for (keys, model, rows), values in sorted(groups.items(), key=lambda group: segment_order(dict(group[0][0]))):
         shared = values.pop(None, {})
-        own_predictions: dict[float | None, dict[str, Any]] = {None: {}} if "accuracy" in shared or not values else {}
-        for threshold, at_threshold in (own_predictions | values).items():
+        predicts = not values or any(name in shared for at_threshold in values.values() for name in at_threshold)
+        for threshold, at_threshold in [*([(None, {})] if predicts else []), *values.items()]:
             segments.append(dict(keys))
             records.append({"model": model, "threshold": threshold, "rows": rows, **shared, **at_threshold})
     numbers = pd.DataFrame(records, columns=["model", "threshold", "rows", *metrics["metric"].unique()])
     numbers = numbers.astype({name: float for name in numbers.columns if name not in ("model", "rows")})
-    return pd.concat([pd.DataFrame(segments), numbers], axis=1)
+    return pd.DataFrame(segments).join(numbers, lsuffix="_segment")
 
 
-def _order(keys: tuple[tuple[str, str | None], ...]) -> list[tuple[bool, str]]:
-    return [(value is None, value or "") for _, value in keys]
+def classification_report(metrics: pd.DataFrame, class_metrics: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
+    """Precision, recall, F1 and support for each class and on average, from the rows of one segment and model."""
+
+    def decided(table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["threshold"].isna() if pd.isna(threshold) else table["threshold"] == threshold]
+
+    support = class_metrics[class_metrics["metric"] == "support"].set_index("class_label")["value"]
+    by_class = decided(class_metrics).pivot(index="class_label", columns="metric", values="value")
+    classes = by_class.reindex(index=support.index, columns=_SCORES).assign(support=support)
+
+    overall = decided(metrics).set_index("metric")["value"]
+    # With one class a row, each micro average is the accuracy.
+    multilabel = "hamming_loss" in overall or "f1_samples" in overall
+    averages = {} if multilabel else {"accuracy": {"f1": overall.get("accuracy")}}
+    for average in ("micro", "macro", "weighted", "samples") if multilabel else ("macro", "weighted"):
+        averages[f"{average} avg"] = {name: overall.get(f"{name}_{average}") for name in _SCORES}
+    below = pd.DataFrame.from_dict(averages, orient="index", dtype=float).assign(support=support.sum())
+    return pd.concat([classes.astype(float), below]).rename_axis(index=None, columns=None)

@@ -12,39 +12,64 @@ from rich.table import Table
 from rich.text import Text
 
 from scoretally.errors import count_of
-from scoretally.tables import OVERALL
+from scoretally.report.summary import classification_report, segment_order
 
 MOST_SEGMENTS = 20
+MOST_CLASSES = 30
+MOST_CLASSES_IN_A_MATRIX = 10
 
-_HEADLINES = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "log_loss", "brier")
-_BY_SEGMENT = ("prevalence", "roc_auc", "precision", "recall", "f1")
-_UNDEFINED = "n/a"
+_LOSSES = ("log_loss", "brier")
+_HEADLINES = {
+    "binary": ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", *_LOSSES),
+    "multiclass": ("accuracy", "top_k_accuracy", "f1_macro", "mcc", "roc_auc_ovr", "roc_auc_ovo", *_LOSSES),
+    "multilabel": ("accuracy", "hamming_loss", "f1_micro", "f1_macro", "roc_auc_macro", "average_precision_macro"),
+    "regression": ("mae", "rmse", "r2", "bias"),
+}
+_BY_SEGMENT = {
+    "binary": ("roc_auc", "precision", "recall", "f1", "prevalence"),
+    "multiclass": ("accuracy", "f1_macro", "roc_auc_ovr", "log_loss"),
+    "multilabel": ("accuracy", "f1_micro", "f1_macro", "roc_auc_macro"),
+    "regression": _HEADLINES["regression"],
+}
+_VISIBLE_BOUND = 0.00005
 
 
 @dataclass(frozen=True)
 class Overview:
-    """The part of a result that a summary shows. `segments` says how many each slicing has in all."""
+    """The part of a result that a summary shows.
+
+    The first three tables are of the one segment in focus. `by_segment` has the metrics of each slicing's largest
+    segments, and `segments` says how many it has in all. `asked` are the metrics named by `--metrics`.
+    """
 
     runs: Sequence[Mapping[str, Any]]
     metrics: pd.DataFrame
+    class_metrics: pd.DataFrame
     confusion: pd.DataFrame
+    by_segment: pd.DataFrame
     segments: Mapping[str, int]
+    asked: Sequence[str] = ()
 
 
 def render(overview: Overview) -> RenderableType:
-    """Rows used, confusion matrices, headline metrics, and a table for each slicing."""
-    models = [run["model"] for run in overview.runs]
-    metrics = overview.metrics.sort_values("model", key=lambda names: names.map(models.index), kind="stable")
-    overall = metrics["segment_keys"].map(len) == 0
-    sections = [
-        _rows_used(overview.runs[0]),
-        *_confusion(overview.confusion, models),
-        _headlines(metrics[overall]),
-        *(
-            _segments(metrics[~overall & (metrics["segment_by"] == slicing)], slicing, total)
-            for slicing, total in overview.segments.items()
-        ),
-    ]
+    """Rows used, confusion matrices, classification reports, headline metrics, and a table for each slicing."""
+    models, task = [run["model"] for run in overview.runs], overview.runs[0]["task"]
+    first = overview.metrics.iloc[0]
+    focus = ", ".join(f"{name} = {value}" for name, value in dict(first["segment_keys"]).items())
+    sections = [_about(overview.runs)]
+    if focus:
+        sections.append(plain(f"Segment {focus}: {count_of(first['rows'], 'row')}.", "bold"))
+    for model in models:
+        metrics, class_metrics, confusion = (
+            table[table["model"] == model] for table in (overview.metrics, overview.class_metrics, overview.confusion)
+        )
+        sections += [*_confusion(confusion, model), *_reports(metrics, class_metrics, model)]
+    sections.append(_headlines(overview.metrics, models, overview.asked or _HEADLINES[task], focus or "Overall"))
+    for slicing, total in overview.segments.items():
+        rows = overview.by_segment[overview.by_segment["segment_by"] == slicing]
+        # Beside the models' names, only four metrics fit in 80 columns.
+        names = (overview.asked or _BY_SEGMENT[task])[: 5 if len(models) == 1 else 4]
+        sections.append(_segments(rows, models, names, slicing, total))
     return Group(*(part for section in sections for part in (section, "")))
 
 
@@ -57,10 +82,11 @@ def as_text(overview: Overview) -> str:
 
 def plain(value: object, style: str = "") -> Text:
     """Users' text as text: no markup, and no control characters for the terminal to obey."""
-    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(value)), style)
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)), style)
 
 
-def _table(labels: Sequence[str], numbers: Sequence[str]) -> Table:
+def new_table(labels: Sequence[str], numbers: Sequence[str]) -> Table:
+    """A table whose first columns are text and whose others are numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in labels:
         table.add_column(plain(name), overflow="fold")
@@ -69,85 +95,113 @@ def _table(labels: Sequence[str], numbers: Sequence[str]) -> Table:
     return table
 
 
-def _rows_used(run: Mapping[str, Any]) -> RenderableType:
-    lines = [
-        plain(f"Used {run['rows_used']:,} of {count_of(run['rows_read'], 'row')}.", "bold")
-        + plain(f" Task: {run['task']}. Positive class: {run['classes'][-1]}.")
-    ]
-    for part in run["left_out"]:
-        lines.append(
-            plain(f"  Left out {count_of(part['rows'], 'row')}: {part['column']!r} is {part['reason']}.", "yellow")
-        )
-    return Group(*lines)
+def number(value: float | None, bound: float | None = None) -> str:
+    """A metric's value, with its error bound where that shows in four decimals."""
+    if value is None or pd.isna(value):
+        return "n/a"
+    text = f"{value:,.4f}" if value == 0 or 0.001 <= abs(value) < 1e9 else f"{value:.3e}"
+    return text + (f" ±{bound:.4f}" if bound and bound >= _VISIBLE_BOUND else "")
 
 
-def _at(threshold: float) -> str:
+def at(threshold: float | None) -> str:
+    """How a heading names a threshold."""
     return "" if pd.isna(threshold) else f" at {threshold:.10g}"
 
 
-def _confusion(confusion: pd.DataFrame, models: list[str]) -> Iterator[RenderableType]:
+def _weight(value: float) -> str:
+    return f"{value:,.2f}".removesuffix(".00")
+
+
+def _about(runs: Sequence[Mapping[str, Any]]) -> RenderableType:
+    run, classes = runs[0], list(runs[0]["classes"])
+    task = {"binary": f"binary. Positive class: {classes[-1:] and classes[-1]}", "regression": "regression"}.get(
+        run["task"], f"{run['task']}, with {len(classes):,} classes"
+    )
+    lines = [
+        plain(f"Used {run['rows_used']:,} of {count_of(run['rows_read'], 'row')}.", "bold") + plain(f" Task: {task}.")
+    ]
+    for part in run["left_out"]:
+        text = f"  Left out {count_of(part['rows'], 'row')}: {part['column']!r} is {part['reason']}."
+        lines.append(plain(text, "yellow"))
+    for each in runs:
+        columns = list(each["score_columns"])
+        if len(columns) > 1 or (columns and columns[0].endswith("]")):
+            pairs = [f"{column} → {name}" for column, name in zip(columns, classes[-len(columns) :], strict=True)]
+            more = f" and {len(pairs) - MOST_CLASSES:,} more" if len(pairs) > MOST_CLASSES else ""
+            lines.append(plain(f"Score → class for {each['model']}: {', '.join(pairs[:MOST_CLASSES])}{more}."))
+    return Group(*lines)
+
+
+def _confusion(confusion: pd.DataFrame, model: str) -> Iterator[RenderableType]:
     weighted = bool((confusion["rows"] != confusion["weight"]).any())
-    for model in models:
-        for _, matrix in confusion[confusion["model"] == model].groupby("threshold", dropna=False, sort=False):
-            table = _table(["actual \\ predicted"], list(matrix["predicted"].unique()))
-            for actual, row in matrix.groupby("actual", sort=False):
-                cells = (f"{weight:,.2f}" if weighted else f"{weight:,.0f}" for weight in row["weight"])
-                table.add_row(plain(actual), *cells)
-            title = f"Confusion of {model}{_at(matrix['threshold'].iloc[0])}{', in weight' if weighted else ''}"
-            yield Group(plain(title, "bold"), table)
+    for _, matrix in confusion.groupby("threshold", dropna=False, sort=False):
+        table = new_table(["actual \\ predicted"], list(matrix["predicted"].unique()))
+        for actual, row in matrix.groupby("actual", sort=False):
+            table.add_row(plain(actual), *map(_weight, row["weight"]))
+        title = f"Confusion of {model}{at(matrix['threshold'].iloc[0])}{', in weight' if weighted else ''}"
+        yield Group(plain(title, "bold"), table)
 
 
-def _number(value: float | None, bound: float | None = None) -> str:
-    if pd.isna(value):
-        return _UNDEFINED
-    return f"{value:.4f}" + (f" ±{bound:.4f}" if bound and bound >= 0.00005 else "")
+def _reports(metrics: pd.DataFrame, class_metrics: pd.DataFrame, model: str) -> Iterator[RenderableType]:
+    classes = class_metrics["class_label"].nunique()
+    for threshold in class_metrics.loc[class_metrics["metric"] == "f1", "threshold"].unique():
+        report = classification_report(metrics, class_metrics, threshold)
+        title = f"Classification report of {model}{at(threshold)}"
+        if classes > MOST_CLASSES:
+            report = pd.concat([report[:classes].nlargest(MOST_CLASSES, "support"), report[classes:]])
+            title += f": the largest {MOST_CLASSES} of {classes:,} classes"
+        table = new_table(["class"], list(report.columns))
+        for place, (name, *scores, support) in enumerate(report.itertuples(), start=1):
+            is_class = place <= min(classes, MOST_CLASSES)
+            cells = (number(score) if is_class or pd.notna(score) else "" for score in scores)
+            table.add_row(plain(name), *cells, _weight(support), end_section=place == min(classes, MOST_CLASSES))
+        yield Group(plain(title, "bold"), table)
 
 
-def _shown(metrics: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.DataFrame]:
-    """The rows of each named metric and threshold that there is, under a heading."""
-    return {
-        f"{name}{_at(rows['threshold'].iloc[0])}": rows
-        for name in names
-        for _, rows in metrics[metrics["metric"] == name].groupby("threshold", dropna=False)
-    }
-
-
-def _headlines(metrics: pd.DataFrame) -> RenderableType:
-    models = list(metrics["model"].unique())
-    table = _table(["metric"], [*models, "majority baseline"])
+def _headlines(metrics: pd.DataFrame, models: list[str], names: Sequence[str], title: str) -> RenderableType:
     baseline = metrics.loc[metrics["metric"] == "baseline_accuracy", "value"]
-    notes = []
-    for heading, rows in _shown(metrics, _HEADLINES).items():
-        cells = dict(zip(rows["model"], map(_number, rows["value"], rows["error_bound"]), strict=True))
-        beside = _number(baseline.iloc[0]) if heading.startswith("accuracy") and len(baseline) else ""
-        table.add_row(heading, *(cells.get(model, "") for model in models), beside)
-        notes += [f"{heading}: {note}" for note in rows["note"].dropna().unique()]
-    if (metrics["error_bound"] >= 0.00005).any():
+    has_baseline = len(baseline) > 0 and (metrics["metric"] == "accuracy").any()
+    table, notes = new_table(["metric"], [*models, *["majority baseline"] * int(has_baseline)]), []
+    for name in names:
+        for _, rows in metrics[metrics["metric"] == name].groupby("threshold", dropna=False):
+            heading = name + at(rows["threshold"].iloc[0])
+            cells = dict(zip(rows["model"], map(number, rows["value"], rows["error_bound"]), strict=True))
+            beside = [number(baseline.iloc[0])] if has_baseline and name == "accuracy" else []
+            table.add_row(heading, *(cells.get(model, "") for model in models), *beside)
+            notes += [f"{heading}: {note}" for note in rows["note"].dropna().unique()]
+    if (metrics["error_bound"] >= _VISIBLE_BOUND).any():
         notes.append("± is the most that binning can have moved a value. --tolerance 0 is exact.")
-    return Group(plain(OVERALL.title(), "bold"), table, *(plain(note, "dim") for note in notes))
+    return Group(plain(title, "bold"), table, *(plain(note, "dim") for note in notes))
 
 
-def _segments(metrics: pd.DataFrame, slicing: str, total: int) -> RenderableType:
-    several = metrics["model"].nunique() > 1
-    # One threshold keeps the table narrow: the given predictions, or else the threshold nearest to 0.5.
-    decided = metrics[metrics["metric"] == "accuracy"].astype({"threshold": float})
-    chosen = decided.loc[(decided["threshold"] - 0.5).abs().fillna(-1).groupby(decided["model"]).idxmin()]
-    threshold_of = metrics["model"].map(dict(zip(chosen["model"], chosen["threshold"], strict=True)))
-    metrics = metrics[metrics["threshold"].isna() | (metrics["threshold"] == threshold_of)]
+def _segments(
+    metrics: pd.DataFrame, models: list[str], names: Sequence[str], slicing: str, total: int
+) -> RenderableType:
+    # One threshold keeps the table narrow: a model's own predictions, or else its threshold nearest to 0.5.
+    metrics = metrics[metrics["metric"].isin([*names, "coverage"])].astype({"threshold": float})
+    distance = (metrics["threshold"] - 0.5).abs().fillna(-1)
+    metrics = metrics.loc[distance.sort_values(kind="stable").index]
+    metrics = metrics.assign(order=metrics["segment_keys"].map(dict).map(segment_order))
+    metrics = metrics.drop_duplicates(["order", "model", "metric"])
 
-    names = [name for name in _BY_SEGMENT[several:] if (metrics["metric"] == name).any()]  # to fit 80 columns
-    table = _table([slicing, *(["model"] if several else [])], ["rows", *names])
-    metrics = metrics.assign(keys=metrics["segment_keys"].map(str))
-    metrics = metrics.sort_values(["rows", "keys"], ascending=[False, True], kind="stable")
-    for _, rows in metrics.groupby(["keys", "model"], sort=False):
+    names = [name for name in names if (metrics["metric"] == name).any()]
+    table = new_table([slicing, *["model"] * (len(models) > 1)], ["rows", *names])
+    numeric = all(order[0][0] != 1 for order in metrics["order"])
+    groups = [rows for _, rows in metrics.groupby(["order", "model"], sort=False)]
+
+    def place(rows: pd.DataFrame) -> tuple[Any, ...]:
+        first = rows.iloc[0]
+        return 0 if numeric else -first["rows"], first["order"], models.index(first["model"])
+
+    for rows in sorted(groups, key=place):
         first, values = rows.iloc[0], dict(zip(rows["metric"], rows["value"], strict=True))
-        labels = [plain(first["segment"]), *([plain(first["model"])] if several else [])]
+        labels = [plain(first["segment"]), *[plain(first["model"])] * (len(models) > 1)]
         table.add_row(
-            *labels, f"{first['rows']:,}", *(_number(values[name]) if name in values else "" for name in names)
+            *labels, f"{first['rows']:,}", *(number(values[name]) if name in values else "" for name in names)
         )
 
-    thresholds = chosen["threshold"].dropna()
-    title = f"By {slicing}" + (f", deciding{_at(thresholds.iloc[0])}" if len(thresholds) else "")
+    thresholds = metrics["threshold"].dropna()
+    title = f"By {slicing}" + (f", deciding{at(thresholds.iloc[0])}" if len(thresholds) else "")
     if total > MOST_SEGMENTS:
         title += f": the largest {MOST_SEGMENTS} of {total:,} segments"
     return Group(plain(title, "bold"), table)

@@ -1,53 +1,27 @@
 """The user's columns to canonical rows, each checked by the input rules."""
 
-import operator
-import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
-from scoretally.errors import InputError, listing
+from scoretally.errors import InputError
 from scoretally.metrics.cells import Model
-from scoretally.rows.census import Census, class_code
-from scoretally.rows.checks import PASSED, Check, first_failed
-from scoretally.rows.classes import MISSING, UNKNOWN, Classes
-from scoretally.rows.columns import Field, find
+from scoretally.rows.checks import PASSED, Check
+from scoretally.rows.classes import MISSING, UNKNOWN, as_number
+from scoretally.rows.columns import Field, is_empty
+from scoretally.rows.fields import Fields
+from scoretally.rows.models import models_of
+from scoretally.rows.reader import NOT_FINITE, Reader, not_finite
+from scoretally.rows.scores import read_scores
+from scoretally.rows.task import Task
 from scoretally.spec import Spec
+from scoretally.tables import band_names
 
-_LARGEST = sys.float_info.max
 _LARGEST_WEIGHT = 1e15
-
-
-@dataclass(frozen=True)
-class Fields:
-    """The columns that a spec names."""
-
-    label: Field
-    scores: dict[str, Field]
-    predictions: dict[str, Field]
-    weight: Field | None
-    segments: list[Field]
-
-    @classmethod
-    def of(cls, source: DataFrame, spec: Spec) -> "Fields":
-        """Find them all, so that a wrong name is refused before any row is read."""
-        for columns in spec.score.values():
-            if len(columns) > 1:
-                raise InputError(f"A binary model has one score column, not {listing(columns)}. Repeat --score.")
-        fields = cls(
-            label=find(source, spec.label, "label"),
-            scores={model: find(source, columns[0], "score") for model, columns in spec.score.items()},
-            predictions={model: find(source, name, "prediction") for model, name in spec.prediction.items()},
-            weight=find(source, spec.weight, "weight") if spec.weight else None,
-            segments=[find(source, name, "by") for name in spec.segment_columns],
-        )
-        for field in fields.segments:
-            field.require(T.AtomicType, T.NullType, wanted="a column of single values")
-        return fields
+_LARGEST_AMOUNT = 1e100  # its square, times any weight and number of rows, is still a double
 
 
 @dataclass(frozen=True)
@@ -56,72 +30,53 @@ class Rows:
 
     `frame` has `s0`, `s1`, ... for the segment columns, `failed` (see `first_failed`) and `actual`; `score_0` and
     `predicted_0` for the first model, as far as it has them, and so on; `weight` where rows are weighted; and `copies`
-    where a row stands for several.
+    where a row stands for several. `actual` and `predicted_0` are a class's code, an array of codes, or an amount.
     """
 
     frame: DataFrame
     checks: list[Check]
     models: tuple[Model, ...]
-    #: Each model's thresholds, rounded as its score column is.
+    #: Each model's thresholds, rounded as its scores are.
     cutoffs: tuple[tuple[float, ...], ...]
+    #: For each segment column that holds a band's position, the bands' names.
+    bands: dict[str, list[str]]
+    #: For each model with scores, where the score of each scored class is read from.
+    score_columns: dict[str, list[str]]
 
 
-def canonical_rows(
-    source: DataFrame, spec: Spec, fields: Fields, classes: Classes, census: Census, *, find_blanks: bool
-) -> Rows:
+def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *, find_blanks: bool) -> Rows:
     """Read and check the columns that the spec names. `find_blanks` sets apart rows where they are all empty."""
-    columns = {f"s{index}": field.value for index, field in enumerate(fields.segments)}
-    blank = [F.col(name).isNull() for name in columns]
-
-    def read(name: str, value: Column) -> Column:
-        # Checks refer to the column by name, or Spark would read it anew in each of them.
-        columns[name] = value
-        return F.col(name)
-
-    def read_class(name: str, field: Field) -> Column:
-        return read(name, class_code(field, classes.codes(census.spellings[field.name])))
-
-    not_a_class = f"neither {classes.names[0]!r} nor {classes.names[1]!r}"
-    actual = read_class("label", fields.label)
-    blank.append(actual == MISSING)
-    if spec.missing_label is not None:
-        filler = classes.codes({spec.missing_label: 0}).get(spec.missing_label)
-        if filler is None:
-            raise InputError(f"--missing-label {spec.missing_label!r} is {not_a_class}.")
-        actual = F.when(actual == MISSING, filler).otherwise(actual)
-    derived = {"actual": actual}
-    checks = [
-        Check("unlabelled", "missing", fields.label, actual == MISSING),
-        Check("invalid", not_a_class, fields.label, actual == UNKNOWN, needs_census=True),
-    ]
-
+    reader, models = Reader(), models_of(spec, task)
+    _read_label(reader, fields.label, task, spec.missing_label)
     if fields.weight:
-        weight = read("weight", fields.weight.number())
-        checks += _weight_checks(fields.weight, weight, spec)
-        if spec.weight_type == "frequency":
-            derived["copies"] = F.when(weight.between(0, _LARGEST_WEIGHT), F.ceil(weight)).otherwise(1)
+        _read_weight(reader, fields.weight, frequency=spec.weight_type == "frequency")
 
-    for index, model in enumerate(spec.models):
-        if field := fields.scores.get(model):
-            score = read(f"score_{index}", field.number())
-            blank.append(score.isNull() | F.isnan(score))
-            checks += _score_checks(field, score, model, spec)
-        if field := fields.predictions.get(model):
-            predicted = read_class(f"predicted_{index}", field)
-            blank.append(predicted == MISSING)
-            checks += [
-                Check("invalid", "missing", field, predicted == MISSING, model),
-                Check("invalid", not_a_class, field, predicted == UNKNOWN, model, needs_census=True),
-            ]
+    bands = {}
+    for index, (name, field) in enumerate(zip(spec.segment_columns, fields.segments, strict=True)):
+        if name in spec.bucket:
+            _read_band(reader, f"s{index}", field, spec.bucket[name])
+            bands[f"s{index}"] = band_names(spec.bucket[name])
+        else:
+            reader.empty.append(reader.read(f"s{index}", field.value).isNull())
 
-    if find_blanks:
-        checks.insert(0, Check("blank", "empty", fields.label, reduce(operator.and_, blank)))
-    columns |= {check.field.as_typed: check.field.value for check in checks}
-    frame = source.select([value.alias(name) for name, value in columns.items()])
-    frame = frame.withColumns({**derived, "failed": first_failed(checks)})
-    models = tuple(_model(spec, name, classes) for name in spec.models)
-    cutoffs = tuple(_rounded_like(fields.scores.get(model.name), model.thresholds) for model in models)
-    return Rows(frame, checks, models, cutoffs)
+    score_columns = {}
+    for index, model in enumerate(models):
+        if scores := fields.scores.get(model.name):
+            positions = task.positions.get(model.name, ())
+            read_scores(reader, f"score_{index}", scores, model, positions)
+            places = [scores[at].name if len(scores) > 1 else f"{scores[0].name}[{at}]" for at in positions]
+            score_columns[model.name] = places[task.name == "binary" :] or [scores[0].name]
+        if model.name in fields.predictions:
+            field = fields.predictions[model.name]
+            missing = _read_outcome(reader, f"predicted_{index}", field, task, model.name)
+            reader.invalid(field, "missing", missing, model.name)
+        elif task.name == "multiclass":
+            own = F.col(f"score_{index}")
+            reader.derive(f"predicted_{index}", (F.array_position(own, F.array_max(own)) - 1).cast("int"))
+
+    frame = reader.finish(source, fields.label, find_blanks=find_blanks)
+    cutoffs = tuple(_rounded_like(fields.scores.get(model.name, []), model.thresholds) for model in models)
+    return Rows(frame, reader.checks, models, cutoffs, bands, score_columns)
 
 
 def is_used() -> Column:
@@ -129,44 +84,65 @@ def is_used() -> Column:
     return F.col("failed") == PASSED
 
 
-def _not_finite(value: Column) -> Column:
-    # Spark sorts NaN above everything, so this catches it too.
-    return value.isNull() | (F.abs(value) > _LARGEST)
+def _read_outcome(reader: Reader, name: str, field: Field, task: Task, model: str | None = None) -> Column:
+    """Read a label or a prediction, and check it unless it is missing. Returns whether it is."""
+    if task.name == "regression":
+        amount = reader.number(name, field)
+        missing = is_empty(F.col(field.as_typed), field.kind)
+        reader.invalid(field, "not a finite number", not_finite(amount) & ~missing, model)
+        reader.invalid(field, f"beyond ±{_LARGEST_AMOUNT:.0e}", (F.abs(amount) > _LARGEST_AMOUNT) & ~missing, model)
+        return missing
+
+    codes, reason = task.codes.get(field.name), task.classes.outside
+    hint = "--classes gives the class of each score's position." if task.positions else ""
+    if task.name == "multilabel":
+        members = reader.class_set(name, field, codes, len(task.classes.names))
+        missing, unknown = members.isNull(), F.array_contains(members, UNKNOWN)
+        if codes is None:
+            reason, hint = f"not a 0 or 1 for each of the {len(task.classes.names)} classes", ""
+    else:
+        code = reader.class_code(name, field, task.codes[field.name])
+        missing, unknown = code == MISSING, code == UNKNOWN
+    reader.invalid(field, reason, unknown, model, hint=hint, needs_census=True)
+    return missing
 
 
-def _weight_checks(field: Field, weight: Column, spec: Spec) -> list[Check]:
-    checks = [
-        Check("invalid", "missing or not a finite number", field, _not_finite(weight)),
-        Check("invalid", "negative", field, weight < 0),
-        Check("invalid", f"above {_LARGEST_WEIGHT:.0e}", field, weight > _LARGEST_WEIGHT),
-    ]
-    if spec.weight_type == "frequency":
+def _read_label(reader: Reader, field: Field, task: Task, missing_label: str | None) -> None:
+    missing = _read_outcome(reader, "label", field, task)
+    if missing_label is None:
+        reader.checks.append(Check("unlabelled", "missing", field, missing))
+        reader.derive("actual", F.col("label"))
+        return
+    filler = as_number(missing_label) if task.name == "regression" else task.classes.code(missing_label)
+    if filler is None:
+        why = "not a number" if task.name == "regression" else task.classes.outside
+        raise InputError(f"--missing-label {missing_label!r} is {why}.")
+    reader.derive("actual", F.when(missing, filler).otherwise(F.col("label")))
+
+
+def _read_weight(reader: Reader, field: Field, *, frequency: bool) -> None:
+    weight = reader.number("weight", field)
+    reader.invalid(field, NOT_FINITE, not_finite(weight))
+    reader.invalid(field, "negative", weight < 0)
+    reader.invalid(field, f"above {_LARGEST_WEIGHT:.0e}", weight > _LARGEST_WEIGHT)
+    if frequency:
         hint = "Weights that are not counts of rows need --weight-type sampling."
-        checks.append(Check("invalid", "not a whole number", field, weight != F.floor(weight), hint=hint))
-    return checks
+        reader.invalid(field, "not a whole number", weight != F.floor(weight), hint=hint)
+        reader.derive("copies", F.when(weight.between(0, _LARGEST_WEIGHT), F.ceil(weight)).otherwise(1))
 
 
-def _score_checks(field: Field, score: Column, model: str, spec: Spec) -> list[Check]:
-    checks = [Check("invalid", "missing or not a finite number", field, _not_finite(score), model)]
-    if spec.score_type == "probability":
-        hint = "For margins, logits or ranks, add --score-type raw."
-        checks.append(Check("invalid", "outside [0, 1]", field, (score < 0) | (score > 1), model, hint))
-    return checks
+def _read_band(reader: Reader, name: str, field: Field, edges: Sequence[float]) -> None:
+    value = reader.number(f"{name}_value", field)
+    reader.invalid(field, "not a number", value.isNull() & ~is_empty(F.col(field.as_typed), field.kind))
+    reader.derive(name, F.when(~F.isnan(value), passed(value, _rounded_like([field], edges))))
 
 
-def _model(spec: Spec, name: str, classes: Classes) -> Model:
-    return Model(
-        name=name,
-        task="binary",
-        classes=classes.names,
-        score_type=spec.score_type if name in spec.score else None,
-        thresholds=spec.thresholds_of(name),
-        decides=name in spec.prediction,
-        tolerance=spec.tolerance,
-    )
+def passed(value: Column, cutoffs: Sequence[float]) -> Column:
+    """How many of the cutoffs a value is at or above."""
+    return sum(((value >= cutoff).cast("int") for cutoff in cutoffs), start=F.lit(0))
 
 
-def _rounded_like(score: Field | None, thresholds: tuple[float, ...]) -> tuple[float, ...]:
-    """A float32 0.7 is less than the double 0.7, yet it must pass a threshold of 0.7."""
-    single = score is not None and isinstance(score.kind, T.FloatType)
-    return tuple(float(np.float32(value)) if single else value for value in thresholds)
+def _rounded_like(fields: list[Field], cutoffs: Sequence[float]) -> tuple[float, ...]:
+    """A float32 0.7 is less than the double 0.7, yet it must pass a cutoff of 0.7."""
+    single = bool(fields) and all(field.is_float32 for field in fields)
+    return tuple(float(np.float32(value)) if single else value for value in cutoffs)

@@ -1,8 +1,10 @@
 """Which spellings mean which class."""
 
+import difflib
+import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -11,7 +13,8 @@ from scoretally.spec import Spec
 
 MISSING, UNKNOWN = -1, -2
 
-_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_BOOLEANS = {"true": "1", "false": "0"}
+_BINARY_WORDS = {**_BOOLEANS, "yes": "1", "no": "0"}
 _OPPOSITES = {"true": "false", "false": "true", "yes": "no", "no": "yes", "1": "0", "0": "1", "-1": "1"}
 
 #: How many rows have each spelling in one column. None stands for null.
@@ -21,15 +24,23 @@ Spellings = Mapping[str | None, int]
 def tidy(spelling: str) -> str:
     """A class's name: no padding, and `1` for `1.0`."""
     text = spelling.strip()
-    if re.fullmatch(r"[+-]?\d{1,30}\.\d*(E\d\d?)?", text) and Decimal(text) == int(Decimal(text)):
+    if re.fullmatch(r"[+-]?\d{1,30}\.\d*([eE][+-]?\d\d?)?", text) and Decimal(text) == int(Decimal(text)):
         return str(int(Decimal(text)))
     return text
 
 
-def identity(spelling: str) -> str:
-    """What all spellings of one class have in common."""
+def identity(spelling: str, *, binary: bool = False) -> str:
+    """What all spellings of one class have in common. Only among two classes is `yes` sure to mean 1."""
     name = tidy(spelling)
-    return _WORDS.get(name.lower(), name)
+    return (_BINARY_WORDS if binary else _BOOLEANS).get(name.lower(), name)
+
+
+def as_number(text: str) -> float | None:
+    """The finite number that a spelling is, if any."""
+    try:
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -37,54 +48,79 @@ class Classes:
     """The classes of a run, in the order of their codes."""
 
     names: tuple[str, ...]
+    binary: bool = False
 
-    def codes(self, spellings: Spellings) -> dict[str, int]:
+    def codes(self, spellings: Iterable[str | None]) -> dict[str, int]:
         """The code of each spelling that is a class or is blank, and of the classes' own names."""
-        code = {identity(name): index for index, name in enumerate(self.names)} | {"": MISSING}
-        known = [*filter(None, spellings), *self.names, *code]
-        return {spelling: code[identity(spelling)] for spelling in known if identity(spelling) in code}
+        code = {identity(name, binary=self.binary): index for index, name in enumerate(self.names)} | {"": MISSING}
+        known = {text: identity(text, binary=self.binary) for text in (*filter(None, spellings), *self.names, *code)}
+        return {text: code[key] for text, key in known.items() if key in code}
+
+    def code(self, spelling: str) -> int | None:
+        """The code of one spelling, if it is a class."""
+        return self.codes([spelling]).get(spelling)
+
+    @property
+    def outside(self) -> str:
+        """How a message describes a value that is no class."""
+        if self.binary:
+            return f"neither {self.names[0]!r} nor {self.names[1]!r}"
+        return f"not one of the classes ({listing(self.names)})"
 
 
-def binary_classes(spec: Spec, labels: Spellings, predictions: list[Spellings]) -> Classes:
-    """The negative and the positive class. Any further value is unknown, and makes its row invalid."""
-    names = _by_frequency([_filled(labels, spec.missing_label), *predictions])
-    if spec.positive is not None:
-        positive = identity(spec.positive)
-    elif {"0", "1"} <= names.keys() or set(list(names)[:2]) in ({"0"}, {"1"}, {"-1"}, {"-1", "1"}, set()):
-        positive = "1"
-    else:
-        raise InputError(
-            f"{spec.label!r} holds {listing(names.values())}. Say which is the positive class with --positive."
-        )
+def seen_classes(spec: Spec, columns: Sequence[Spellings], *, binary: bool) -> dict[str, str]:
+    """Each class's identity and commonest name: the label's classes from the commonest down, then the predictions'."""
+    labels, *predictions = columns
+    if spec.missing_label is not None:
+        missing = sum(rows for spelling, rows in labels.items() if not (spelling or "").strip())
+        labels = {**labels, spec.missing_label: labels.get(spec.missing_label, 0) + missing}
 
-    others = [key for key in names if key != positive]
-    if positive not in names and len(others) > 1 and spec.positive is not None:
-        raise InputError(
-            f"--positive {spec.positive!r} is not in {spec.label!r}, which holds {listing(names.values())}."
-        )
-    if not others:
-        name = names.get(positive) or tidy(spec.positive or positive)
-        return Classes((_OPPOSITES.get(name.lower(), f"not {name}"), name))
-    negative = names["0" if positive == "1" and "0" in names else others[0]]
-    return Classes((negative, names.get(positive) or tidy(spec.positive or _OPPOSITES[negative.lower()])))
-
-
-def _filled(labels: Spellings, missing_label: str | None) -> Spellings:
-    if missing_label is None:
-        return labels
-    missing = sum(rows for spelling, rows in labels.items() if not (spelling or "").strip())
-    return {**labels, missing_label: labels.get(missing_label, 0) + missing}
-
-
-def _by_frequency(columns: list[Spellings]) -> dict[str, str]:
-    """Each class's identity and commonest name: the first column's classes from the commonest down, then the rest."""
     names: dict[str, str] = {}
-    for column in columns:
-        spelled = sorted(((-rows, text) for text, rows in column.items() if text and text.strip()))
+    for column in (labels, *predictions):
         rows_of: Counter[str] = Counter()
-        for minus_rows, text in spelled:
-            rows_of[identity(text)] -= minus_rows
-        name_of = {identity(text): tidy(text) for _, text in reversed(spelled)}
+        name_of: dict[str, str] = {}
+        for minus_rows, text in sorted((-rows, text) for text, rows in column.items() if text and text.strip()):
+            key = identity(text, binary=binary)
+            rows_of[key] -= minus_rows
+            name_of.setdefault(key, tidy(text))
         for key, _ in rows_of.most_common():
             names.setdefault(key, name_of[key])
     return names
+
+
+def has_known_positive(seen: Mapping[str, str]) -> bool:
+    """Whether the classes are 0 and 1, or -1 and 1, by any spelling and perhaps with strays."""
+    return {"0", "1"} <= seen.keys() or set(list(seen)[:2]) in ({"0"}, {"1"}, {"-1"}, {"-1", "1"}, set())
+
+
+def binary_classes(spec: Spec, seen: Mapping[str, str]) -> Classes:
+    """The negative and the positive class. Any further value is unknown, and makes its row invalid."""
+    where = " with ".join(map(repr, dict.fromkeys([spec.label, *spec.prediction.values()])))
+    holds = f"{'--classes' if spec.classes else where} holds {listing(seen.values())}"
+    if spec.positive is None and not has_known_positive(seen):
+        raise InputError(f"{holds}. Say which is the positive class with --positive.")
+    positive = identity(spec.positive or "1", binary=True)
+
+    others = [key for key in seen if key != positive]
+    # A day without positives is possible, but not one whose only label is nearly the name given.
+    misspelt = difflib.get_close_matches(positive.lower(), [key.lower() for key in others if key.isalpha()], cutoff=0.8)
+    if positive not in seen and (len(others) > 1 or (misspelt and len(misspelt[0]) == len(positive))):
+        raise InputError(f"--positive {spec.positive!r} is not among the labels: {holds}.")
+    if not others:
+        name = seen.get(positive) or tidy(spec.positive or positive)
+        return Classes((_OPPOSITES.get(name.lower(), f"not {name}"), name), binary=True)
+    negative = seen["0" if positive == "1" and "0" in seen else others[0]]
+    return Classes((negative, seen.get(positive) or tidy(spec.positive or _OPPOSITES[negative.lower()])), binary=True)
+
+
+def listed_classes(names: Iterable[str]) -> Classes:
+    """Classes in a given order."""
+    classes = tuple(map(tidy, names))
+    if len(set(map(identity, classes))) < len(classes):
+        raise InputError(f"The classes {listing(classes)} name one class twice.")
+    return Classes(classes)
+
+
+def sorted_classes(seen: Mapping[str, str]) -> Classes:
+    """Classes that no score is tied to, so that their order is only for display: numbers first, then text."""
+    return Classes(tuple(sorted(seen.values(), key=lambda name: (as_number(name) is None, as_number(name), name))))

@@ -1,5 +1,6 @@
-"""Finding the user's columns, and reading numbers from them."""
+"""Finding the user's columns, and reading values of a known type from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
@@ -8,6 +9,8 @@ from pyspark.sql import types as T
 
 from scoretally.errors import InputError, suggestion
 from scoretally.spec import flag
+
+_SIMPLE = (T.NumericType, T.BooleanType, T.StringType, T.NullType)
 
 
 def _identifier(name: str) -> str:
@@ -33,21 +36,84 @@ class Field:
     name: str
     kind: T.DataType
     option: str
+    parts: tuple["Field", ...] = ()
 
     @property
     def value(self) -> Column:
         """The column as it is."""
-        return quoted(self.name)
+        return F.array([part.value.cast("string") for part in self.parts]) if self.parts else quoted(self.name)
 
     @property
     def as_typed(self) -> str:
-        """The name under which canonical rows keep the column unread, for examples of bad values."""
+        """A safe name for the column as it is. Canonical rows keep it so, for examples of bad values."""
         return f"typed_{self.name.encode().hex()}"
+
+    def standing_for(self, fields: Sequence["Field"]) -> "Field":
+        """Several columns as one, for a check that is about them together."""
+        return Field(",".join(field.name for field in fields), self.kind, self.option, tuple(fields))
+
+    @property
+    def is_array(self) -> bool:
+        """Whether each cell is an array or an ML vector."""
+        return isinstance(self.kind, T.ArrayType) or self.kind.typeName() == "vectorudt"
+
+    @property
+    def array(self) -> Column:
+        """The column of arrays, or of ML vectors as arrays."""
+        if isinstance(self.kind, T.ArrayType):
+            return self.value
+        from pyspark.ml.functions import vector_to_array  # a slow import that few runs need
+
+        return F.when(self.value.isNotNull(), vector_to_array(self.value))
+
+    @property
+    def element(self) -> T.DataType:
+        """The type of a single value."""
+        if isinstance(self.kind, T.ArrayType):
+            return self.kind.elementType
+        return T.DoubleType() if self.is_array else self.kind
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether the values have single precision."""
+        return isinstance(self.element, T.FloatType)
 
     def number(self) -> Column:
         """The column as doubles: null where a cell is not a number, with ANSI mode on or off."""
-        self.require(T.NumericType, T.BooleanType, T.StringType, T.NullType, wanted="numbers")
+        self.require(*_SIMPLE, wanted="numbers")
         return F.expr(f"try_cast({_identifier(self.name)} AS DOUBLE)")
+
+    def numbers(self) -> Column:
+        """A column of arrays or vectors as arrays of doubles."""
+        if isinstance(self.element, T.DoubleType):
+            return self.array
+        self._require_simple_values("an array of numbers")
+        return F.expr(f"try_cast({_identifier(self.name)} AS ARRAY<DOUBLE>)")
+
+    @property
+    def comparable_type(self) -> str:
+        """The type in which classes are compared: one whose values survive a trip through text."""
+        self._require_simple_values("numbers, booleans or text")
+        types = {T.BooleanType: "boolean", T.IntegralType: "long", T.NumericType: "double"}
+        return next((name for kind, name in types.items() if isinstance(self.element, kind)), "string")
+
+    @property
+    def comparable(self) -> Column:
+        """The column in its `comparable_type`, with null for NaN."""
+        if self.is_array:
+            return self.array.cast(f"array<{self.comparable_type}>")
+        value = self.value.cast(self.comparable_type)
+        return F.nanvl(value, F.lit(None)) if self.comparable_type == "double" else value
+
+    def parse(self, spelling: str) -> object:
+        """A spelling as a value of the `comparable_type`. Raises `ValueError` or `KeyError` if it can be none."""
+        if self.comparable_type == "boolean":
+            return {"true": True, "false": False, "1": True, "0": False}[spelling]
+        return {"long": int, "double": float, "string": str}[self.comparable_type](spelling)
+
+    def _require_simple_values(self, wanted: str) -> None:
+        if not isinstance(self.element, _SIMPLE):
+            self.require(wanted=wanted)
 
     def require(self, *kinds: type[T.DataType], wanted: str) -> None:
         """Refuse a column of any other type."""

@@ -8,7 +8,10 @@
 | `bin`, `step`, `part` | The grid's bin; the width that it was split by, and the lower edge of this piece |
 | `rows`, `weight` | How many rows, and their weight |
 | `low`, `high` | Their lowest and highest score |
-| `loss`, `error_sq` | Their weighted log loss and squared error |
+| `loss`, `error`, `error_sq` | Weighted sums of the log loss or absolute error, the error, and its square |
+| `offset`, `offset_sq` | Weighted sums of a regression label's distance from `part`, and its square |
+
+A tally has only the sums that its metrics need.
 """
 
 import re
@@ -16,7 +19,8 @@ import re
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-_MERGED_BY = {"rows": F.sum, "weight": F.sum, "low": F.min, "high": F.max, "loss": F.sum, "error_sq": F.sum}
+SUMS = ("rows", "weight", "loss", "error", "error_sq", "offset", "offset_sq")
+_MERGED_BY = {**dict.fromkeys(SUMS, F.sum), "low": F.min, "high": F.max}
 
 
 def segment_key(cells: DataFrame) -> list[str]:

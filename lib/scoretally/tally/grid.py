@@ -4,7 +4,6 @@ A higher score never gets a lower bin, or a lower `part` inside its bin. That is
 bounds come from the scores that each cell really holds.
 """
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,32 +11,38 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from scoretally.rows.constants import look_up
+
 _PER_LOGIT = 64
 _FINE_LOGITS = 40  # further down, a bin is a whole unit of logit wide
-_PER_LOG = 512
+_PER_LOG = {"raw": 512, "amount": 8}
 _LOG_RANGE = 746  # no double but 0 has a logarithm this large
 
 #: The `step` of a bin that is kept whole, and of one that has a cell for each distinct score.
 WHOLE, DISTINCT = math.inf, 0.0
 
 
-def bin_count(score_type: str) -> int:
+def bin_count(grid: str) -> int:
     """Bins are numbered from 0 to one less than this."""
-    return 2 * (_FINE_LOGITS * _PER_LOGIT if score_type == "probability" else 2 * _LOG_RANGE * _PER_LOG) + _LOG_RANGE
+    return 2 * (_FINE_LOGITS * _PER_LOGIT if grid == "probability" else _middle(grid)) + _LOG_RANGE
 
 
-def bin_of(score: Column, score_type: str) -> Column:
-    """A valid score's bin: even in logit for probabilities, and in signed log|score| for raw scores."""
-    if score_type == "probability":
+def _middle(grid: str) -> int:
+    return 2 * _LOG_RANGE * _PER_LOG[grid]
+
+
+def bin_of(score: Column, grid: str) -> Column:
+    """A valid score's bin: even in logit for a `probability`, and in signed log|x| for a `raw` score or an `amount`."""
+    if grid == "probability":
         fine = F.log(score / (1 - score)) * _PER_LOGIT + (_FINE_LOGITS * _PER_LOGIT + _LOG_RANGE)
         return (
-            F.when(score == 1, bin_count(score_type) - 1)
+            F.when(score == 1, bin_count(grid) - 1)
             .when(score > math.exp(-_FINE_LOGITS), fine.cast("long"))
             .when(score > 0, (F.log(score) + _LOG_RANGE + 1).cast("long"))
             .otherwise(0)
         )
-    size = (F.log(F.abs(score)) + _LOG_RANGE) * _PER_LOG
-    middle = 2 * _LOG_RANGE * _PER_LOG
+    size = (F.log(F.abs(score)) + _LOG_RANGE) * _PER_LOG[grid]
+    middle = _middle(grid)
     return F.when(score == 0, middle).otherwise((F.signum(score) * size).cast("long") + middle)
 
 
@@ -58,13 +63,9 @@ class Splits:
         if not self.steps:
             return cells.withColumn("step", F.lit(self.elsewhere))
         # One long makes a far faster join key than two columns.
-        listed = [{"place": (model << 32) + bin_, "step": step} for (model, bin_), step in self.steps.items()]
-        lookup = F.inline(F.from_json(F.lit(json.dumps(listed)), "array<struct<place: long, step: double>>"))
-        steps = F.broadcast(cells.sparkSession.range(1).select(lookup))
-        joined = cells.join(
-            steps, F.col("place") == F.shiftleft(F.col("model").cast("long"), 32) + F.col("bin"), "left"
-        )
-        return joined.withColumn("step", F.coalesce("step", F.lit(self.elsewhere))).drop("place")
+        place = F.shiftleft(F.col("model").cast("long"), 32) + F.col("bin")
+        steps = {(model << 32) + bin_: step for (model, bin_), step in self.steps.items()}
+        return look_up(cells, place, steps, ("long", "double"), "step").fillna({"step": self.elsewhere})
 
 
 def part_of(score: Column, step: Column) -> Column:

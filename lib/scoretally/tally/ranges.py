@@ -1,10 +1,9 @@
 """Spreading a large tally by score, so that no task has to hold a whole curve."""
 
-import json
-
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from scoretally.rows.constants import constant_array
 from scoretally.tally.cells import segment_key
 
 _SAMPLES_A_RANGE = 50
@@ -39,14 +38,13 @@ def _with_range(cells: DataFrame, cuts: list[tuple[int, float]]) -> DataFrame:
     """Count the cuts at or below each cell, by a binary search that is unrolled so that Spark can compile it."""
     depth = len(cuts).bit_length()
     padded = cuts + [(2**31 - 1, 0.0)] * (2**depth - len(cuts))
-    bins, parts = _constant([cut[0] for cut in padded], "int"), _constant([cut[1] for cut in padded], "double")
+    bins, parts = (
+        constant_array([cut[0] for cut in padded], "int"),
+        constant_array([cut[1] for cut in padded], "double"),
+    )
     cells = cells.withColumn("range", F.lit(0))
     for stride in (2**power for power in reversed(range(depth))):
         probe = F.col("range") + (stride - 1)
         passed = (F.col("bin") > bins[probe]) | ((F.col("bin") == bins[probe]) & (F.col("part") >= parts[probe]))
         cells = cells.withColumn("range", F.col("range") + F.when(passed, stride).otherwise(0))
     return cells
-
-
-def _constant(values: list[float], kind: str) -> Column:
-    return F.from_json(F.lit(json.dumps(values)), f"array<{kind}>")

@@ -1,14 +1,11 @@
-"""The command's Spark session."""
+"""The Spark session that is started for those who bring none."""
 
-import logging
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
-
-from scoretally.cli.progress import Progress
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -70,18 +67,3 @@ def _children_silenced() -> Iterator[None]:
         finally:
             os.dup2(ours, 2)
             os.close(ours)
-
-
-@contextmanager
-def spark_session(settings: Mapping[str, str], *, verbose: bool) -> Iterator[tuple["SparkSession", Callable[[], None]]]:
-    """A session with a progress display, and a function that clears the display before results are printed."""
-    if verbose:
-        logging.basicConfig(format="%(asctime)s %(message)s")
-        logging.getLogger("scoretally").setLevel(logging.DEBUG)
-    with Progress(enabled=not verbose) as progress:
-        spark = start(settings, verbose=verbose)
-        progress.follow(spark)
-        # PySpark logs a failed query as a page of JSON, besides raising it.
-        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
-            logging.getLogger(name).disabled = not verbose
-        yield spark, progress.stop

@@ -1,0 +1,74 @@
+"""Metrics of predicted amounts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scoretally.metrics.cells import Array, Cells, Kind, sum_by
+from scoretally.metrics.estimate import NO_ROWS, Estimate, divide, ratio
+
+#: The share of a sum of squares that rounding may have spoilt, and the share of the labels' spread that it may be.
+_ROUNDING, _NEGLIGIBLE = 1e-12, 1e-7
+
+
+class Moments:
+    """Each segment's summed errors, and the spread of its labels.
+
+    A cell sums its labels' offsets from its `part`, which is 0 until its bin is split. Where the labels are huge beside
+    their spread, rounding drowns that spread, and `blame` asks for a scan with the centres nearer.
+    """
+
+    def __init__(self, cells: Cells, segments: int) -> None:
+        self.cells = cells = cells.where((cells.kind == Kind.MOMENTS) & (cells.weight > 0))
+        self.weight, self.absolute, self.signed, self.squared = (
+            sum_by(cells.segment, values, segments)
+            for values in (cells.weight, cells.loss, cells.error, cells.error_sq)
+        )
+        lowest, highest = np.full(segments, np.inf), np.full(segments, -np.inf)
+        np.minimum.at(lowest, cells.segment, cells.low)
+        np.maximum.at(highest, cells.segment, cells.high)
+        self.constant = lowest == highest
+
+        wide, offset = cells.low < cells.high, cells.offset / cells.weight
+        mean = np.where(wide, cells.part - lowest[cells.segment] + offset, cells.low - lowest[cells.segment])
+        mean -= divide(sum_by(cells.segment, cells.weight * mean, segments), self.weight)[cells.segment]
+        within = np.maximum(cells.offset_sq - cells.offset * offset, 0.0) * wide
+        self.spread = sum_by(cells.segment, within + cells.weight * mean**2, segments)
+        self.doubt = sum_by(cells.segment, _ROUNDING * cells.offset_sq * wide, segments)
+        self.doubtful = self.doubt > _NEGLIGIBLE * self.spread
+
+
+def mae(moments: Moments) -> Estimate:
+    """The mean absolute error."""
+    return ratio(moments.absolute, moments.weight, NO_ROWS)
+
+
+def mse(moments: Moments) -> Estimate:
+    """The mean squared error."""
+    return ratio(moments.squared, moments.weight, NO_ROWS)
+
+
+def rmse(moments: Moments) -> Estimate:
+    """The root of the mean squared error."""
+    squared = mse(moments)
+    return replace(squared, value=np.sqrt(squared.value))
+
+
+def bias(moments: Moments) -> Estimate:
+    """The mean of prediction less label."""
+    return ratio(moments.signed, moments.weight, NO_ROWS)
+
+
+def r2(moments: Moments) -> Estimate:
+    """One less the squared error's share of the labels' spread about their mean."""
+    share = ratio(moments.squared, moments.spread, NO_ROWS)
+    bound = np.where(moments.doubtful, share.value * divide(moments.doubt, moments.spread - moments.doubt), share.bound)
+    lost = moments.doubtful & (moments.doubt >= moments.spread)
+    explained = Estimate(1 - share.value, bound, share.note).undefined(lost, "rounding hides the labels' spread")
+    return explained.undefined(moments.constant, "the labels are all equal")
+
+
+def blame(moments: Moments) -> dict[str, Array]:
+    """The bins whose centres are too far from their labels."""
+    cells = moments.cells.where(moments.doubtful[moments.cells.segment] & (moments.cells.low < moments.cells.high))
+    return {"segment": cells.segment, "bin": cells.bin, "excess": np.ones(len(cells.bin))}

@@ -1,0 +1,36 @@
+"""Multilabel metrics that compare each row's two sets of classes."""
+
+import numpy as np
+
+from scoretally.metrics.cells import Array, Cells, sum_by
+from scoretally.metrics.counts import Formula
+from scoretally.metrics.estimate import NO_ROWS, Estimate, ratio
+
+
+class Sets:
+    """The rows of each segment by the sizes of their sets, for one way of deciding."""
+
+    def __init__(self, cells: Cells, shape: tuple[int, int]) -> None:
+        self.cells, self.shape = cells, shape
+        self.tp, self.fp, self.fn = cells.bin, cells.predicted - cells.bin, cells.actual - cells.bin
+
+    def total(self, values: Array | int) -> Array:
+        """The weighted sum of a value over each segment's rows."""
+        return sum_by(self.cells.segment, self.cells.weight * values, self.shape[0])
+
+
+def samples(formula: Formula, sets: Sets) -> Estimate:
+    """The mean over the rows of the formula on that row's classes."""
+    by_row = formula(sets.tp, sets.fp, sets.fn).value
+    mean = ratio(sets.total(np.nan_to_num(by_row)), sets.total(1), NO_ROWS)
+    return mean.noting(sets.total(np.isnan(by_row)) > 0, "rows for which it is undefined, by an empty set, count as 0")
+
+
+def subset_accuracy(sets: Sets) -> Estimate:
+    """The share of the rows whose two sets are equal."""
+    return ratio(sets.total(sets.fp + sets.fn == 0), sets.total(1), NO_ROWS)
+
+
+def hamming_loss(sets: Sets) -> Estimate:
+    """The share of the pairs of row and class that are wrong."""
+    return ratio(sets.total(sets.fp + sets.fn), sets.total(sets.shape[1]), NO_ROWS)

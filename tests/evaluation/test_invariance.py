@@ -1,0 +1,145 @@
+"""Every metric of every task, against scikit-learn and under changes that must not move it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oracle
+import scoretally
+from samples import predictions, values_of
+from scoretally.metrics.catalog import METRICS
+
+pytestmark = pytest.mark.usefixtures("spark")
+NAMES = np.array(["zeta", "alpha", "mu", "beta"])
+
+
+def stacked(column):
+    return np.stack(column.to_list())
+
+
+def sample(task, rows=1500):
+    frame, random = predictions(rows), np.random.default_rng(1)
+    logits = random.normal(size=(rows, 4)) + np.array([1, 0.3, 0, -0.5])
+    if task == "multiclass":
+        shares = np.exp(logits.round(1))  # rounded, so that there are ties
+        label = np.argmax(logits + random.gumbel(size=logits.shape), axis=1)
+        label[(frame.region == "US") & (label == 3)] = 0  # a class that one segment lacks
+        return frame.assign(y=label, p=list(shares / shares.sum(axis=1, keepdims=True)))
+    if task == "multilabel":
+        scores = 1 / (1 + np.exp(0.5 - logits))
+        return frame.assign(y=list((random.random(scores.shape) < scores).astype(int)), p=list(scores))
+    if task == "regression":
+        amount = logits[:, 0] * 10 + np.where(frame.region == "EU", 1e9, 0)
+        return frame.assign(y=amount, p=amount + logits[:, 1])
+    return frame
+
+
+@dataclass
+class Case:
+    options: dict
+    truth: Callable
+    #: The same rows under other names for the classes, and the options that say so.
+    relabel: Callable | None = None
+
+
+CASES = {
+    "binary": Case(
+        {"score": "p"},
+        lambda rows: oracle.binary(rows.y, rows.p, rows.w),
+        lambda rows: (rows.assign(y=NAMES[rows.y]), {"positive": NAMES[1]}),
+    ),
+    "multiclass": Case(
+        {"score": "p", "top_k": 2},
+        lambda rows: oracle.multiclass(rows.y, stacked(rows.p), rows.w, top_k=2),
+        lambda rows: (rows.assign(y=NAMES[rows.y]), {"classes": list(NAMES)}),
+    ),
+    "multilabel": Case(
+        {"score": "p"},
+        lambda rows: oracle.multilabel(stacked(rows.y), stacked(rows.p) >= 0.5, stacked(rows.p), rows.w),
+        lambda rows: (rows.assign(y=[NAMES[marks == 1].tolist() for marks in rows.y]), {"classes": list(NAMES)}),
+    ),
+    "regression": Case(
+        {"prediction": "p", "task": "regression"},
+        lambda rows: oracle.regression(rows.y, rows.p, rows.w),
+    ),
+}
+every_task = pytest.mark.parametrize("task", CASES)
+
+
+def evaluate(task, rows, **options):
+    return scoretally.evaluate(rows, **{"label": "y", **CASES[task].options, **options})
+
+
+@every_task
+@pytest.mark.parametrize("path", ["exact", "binned", "refined", "by range"])
+def test_every_metric_agrees_with_scikit_learn(request, monkeypatch, task, path):
+    if path in ("binned", "refined"):
+        request.getfixturevalue("binned")
+    if path == "by range":
+        monkeypatch.setattr("scoretally.evaluation.reports.CELLS_A_TASK", 1000)
+    rows, tolerance = sample(task), {"binned": 1, "refined": 1e-4}.get(path, 0)
+    result = evaluate(task, rows, weight="w", by=["region", "plan"], tolerance=tolerance)
+    assert result.runs.first().task == task
+    assert set(values_of(result)) == {metric.name for metric in METRICS if task in metric.tasks}
+    oracle.assert_segments_agree(result, rows, CASES[task].truth)
+    assert result.metrics.where(f"error_bound > {tolerance}").isEmpty()
+
+
+@every_task
+@pytest.mark.usefixtures("binned")
+def test_order_partitioning_and_doubled_rows_do_not_matter(spark, task):
+    rows = sample(task).assign(n=lambda rows: rows.plan + 1)
+    expected = values_of(evaluate(task, rows, weight="n", weight_type="frequency", tolerance=1))
+    doubled = rows.loc[rows.index.repeat(rows.n)].sample(frac=1, random_state=0)
+    spread = spark.createDataFrame(doubled).repartition(5)
+    assert values_of(evaluate(task, spread, tolerance=1)) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+def test_the_names_of_the_classes_do_not_matter(task):
+    renamed, options = CASES[task].relabel(sample(task))
+    assert values_of(evaluate(task, renamed, **options)) == pytest.approx(values_of(evaluate(task, sample(task))))
+
+
+def test_the_oracles_one_vs_one_is_scikit_learns():
+    rows = sample("multiclass")
+    ours = oracle.multiclass(rows.y, stacked(rows.p))
+    for name, average in (("roc_auc_ovo", "macro"), ("roc_auc_ovo_weighted", "weighted")):
+        theirs = oracle.sk.roc_auc_score(rows.y, stacked(rows.p), multi_class="ovo", average=average)
+        assert ours[name] == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+def test_the_classification_report_is_scikit_learns(task):
+    rows = sample(task)
+    part = rows[rows.region == "EU"]
+    truth, scores = (stacked(part.y), stacked(part.p))
+    predicted = scores.argmax(axis=1) if task == "multiclass" else (scores >= 0.5).astype(int)
+    theirs = oracle.sk.classification_report(truth, predicted, sample_weight=part.w, output_dict=True, zero_division=0)
+    if task != "multilabel":
+        theirs["accuracy"] = {"f1-score": theirs["accuracy"], "support": part.w.sum()}
+    expected = pd.DataFrame(theirs).T.rename(columns={"f1-score": "f1"})
+    ours = evaluate(task, rows, weight="w", by="region").classification_report(segment={"region": "EU"})
+    pd.testing.assert_frame_equal(ours, expected)
+
+
+def test_each_class_has_its_curve_and_so_have_the_averages():
+    rows = sample("multiclass")
+    result = evaluate("multiclass", rows)
+    curves, by_class = result.curves.toPandas(), result.class_metrics.where("metric = 'roc_auc'").toPandas()
+    areas = {name: (c.fpr.diff() * c.tpr.rolling(2).mean()).sum() for name, c in curves.groupby("class_label")}
+    aucs = {str(k): oracle.sk.roc_auc_score(rows.y == k, stacked(rows.p)[:, k]) for k in range(4)}
+    assert dict(zip(by_class.class_label, by_class.value, strict=True)) == pytest.approx(aucs)
+    averages = {"(micro)": result.value("roc_auc_micro"), "(macro)": result.value("roc_auc_ovr")}
+    assert areas == pytest.approx(aucs | averages, abs=0.003)
+
+
+def test_multilabel_confusion_is_a_matrix_for_each_class():
+    rows = sample("multilabel")
+    theirs = oracle.sk.multilabel_confusion_matrix(stacked(rows.y), stacked(rows.p) >= 0.3)
+    ours = evaluate("multilabel", rows, threshold=[0.3, 0.6]).confusion.where("threshold = 0.3").collect()
+    assert [row.rows for row in ours] == theirs.ravel().tolist()
+    assert (ours[1].actual, ours[1].predicted) == ("not 0", "0")
