@@ -1,4 +1,4 @@
-"""The `scoretally` command: flags to a spec, and the only place that makes a Spark session."""
+"""The `scoretally` command: flags to a spec, and results to the terminal."""
 
 import io
 import logging
