@@ -12,7 +12,8 @@ from scoretally.evaluation.reports import segment_reports
 from scoretally.evaluation.result import Result
 from scoretally.evaluation.scan import Scanner
 from scoretally.evaluation.workspace import Workspace
-from scoretally.rows.sources import explaining_bad_files, filtered, read
+from scoretally.rows.filters import filtered
+from scoretally.rows.sources import explaining_bad_files, read
 from scoretally.spec import Spec
 from scoretally.store.layout import local_folder
 from scoretally.tally.grid import Splits
@@ -30,7 +31,8 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None) -> Res
     workspace = Workspace(spec, run_id, on_cluster=not master.startswith("local"))
 
     with explaining_bad_files():
-        scanner = Scanner(filtered(read(spark, spec.input) if source is None else source, spec.where), spec, workspace)
+        source = read(spark, spec.input, spec.where) if source is None else filtered(source, spec.where)
+        scanner = Scanner(source, spec, workspace)
         splits: Splits | None = Splits()
         rounds = 0
         while splits is not None:

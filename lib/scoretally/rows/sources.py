@@ -6,27 +6,33 @@ from contextlib import contextmanager
 from functools import reduce
 from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from scoretally.errors import InputError, listing
+from scoretally.errors import InputError
 from scoretally.rows.columns import is_empty, quoted
+from scoretally.rows.csv_files import FIRST_LINES, read_csv
+from scoretally.rows.filters import filtered, filtered_text
+from scoretally.rows.paths import find_files
 
-_CSV = {
-    "header": "true",
-    "escape": '"',
-    # Refuse a file whose columns are in another order, and a row with too many or too few cells. Spark sees the
-    # latter only if it parses whole rows.
-    "enforceSchema": "false",
-    "mode": "FAILFAST",
-    "columnPruning": "false",
-}
 _INFER_PARTITIONS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 #: What Spark says of a bad file, anywhere in its chain of causes, and what we say instead.
 _BAD_FILES = {
-    r"Malformed CSV record:? ?(.*)": "A CSV row has more or fewer cells than the header: {}\nQuote cells with commas.",
+    # The readers' own guards, which can raise only inside a job.
+    r"(?:USER_RAISED_EXCEPTION\]|RuntimeException:) <refused>([\s\S]*?)</refused>": "{}",
+    r"Malformed CSV record:? ?(.*?)(?: SQLSTATE: \w+)?(?:\n|$)": (
+        "A CSV row has more or fewer cells than the header: {}\n"
+        f"Quote cells that hold the separator. Line breaks in cells need one in the first {FIRST_LINES:,} lines; "
+        "otherwise use Parquet."
+    ),
+    r"reading file (\S+?\.(?:gz|bz2))\b[\s\S]*?(?:EOFException|ZipException|not a gzip file|CRC|crc check)": (
+        "{} is cut short, damaged or not compressed as its name says. Copy or write it again."
+    ),
+    r"Conflicting (directory structures|partition column names)": (
+        "The input has conflicting {}, so it is not one partitioned table. "
+        "Load its parts with Spark and pass their union to scoretally.evaluate."
+    ),
     r"CSV header does not conform[\s\S]*?CSV file: (\S+)": "{} has other columns than the rest, or another order.",
     r"(\S+) is not a Parquet file": "{} is not a whole Parquet file. A CSV file's name must end in .csv.",
     r"PARQUET_COLUMN_DATA_TYPE_MISMATCH\] (.*)": "The Parquet files disagree about a column's type. {}",
@@ -34,42 +40,21 @@ _BAD_FILES = {
 }
 
 
-def read(spark: SparkSession, paths: Sequence[str]) -> DataFrame:
-    """Open Parquet or CSV files, folders or globs. CSV cells and partition values are text, exactly as typed."""
-    with _setting(spark, _INFER_PARTITIONS, "false"), explaining_bad_files():
-        if _format(spark, paths) == "csv":
-            return spark.read.options(**_CSV).csv(list(paths))
-        return spark.read.parquet(*paths)
+def read(spark: SparkSession, paths: Sequence[str], where: str | None = None) -> DataFrame:
+    """The rows of Parquet or CSV files, folders or globs that pass `where`.
 
-
-def _format(spark: SparkSession, paths: Sequence[str]) -> str:
-    formats = set()
-    for path in paths:
-        files = _files(spark, path)
-        if files is None:
-            raise InputError(f"The input {path!r} does not exist.")
-        if not files:
-            raise InputError(f"The input {path!r} is empty.")
-        # Read as plain Parquet, a Delta table would give its deleted rows too.
-        if _files(spark, f"{path}/_delta_log/*.json"):
-            raise InputError(f"{path!r} is a Delta table. Load it with Spark and pass it to scoretally.evaluate.")
-        formats |= {"csv" if re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE) else "parquet" for name in files}
-    if len(formats) > 1:
-        raise InputError(f"The input {listing(paths)} mixes CSV with other files. Choose with a glob, such as *.csv.")
-    return formats.pop()
-
-
-def _files(spark: SparkSession, path: str) -> list[str] | None:
-    try:
-        return spark.read.option("recursiveFileLookup", "true").text(path).inputFiles()
-    except AnalysisException as error:
-        if "PATH_NOT_FOUND" in str(error):
-            return None
-        raise
+    CSV cells and partition values are text, exactly as typed.
+    """
+    with setting(spark, _INFER_PARTITIONS, "false"), explaining_bad_files():
+        files = find_files(spark, paths)
+        if files.is_csv:
+            return filtered_text(read_csv(spark, files), where)
+        return filtered(files.load(lambda: spark.read.format("parquet")), where)
 
 
 @contextmanager
-def _setting(spark: SparkSession, key: str, value: str) -> Iterator[None]:
+def setting(spark: SparkSession, key: str, value: str) -> Iterator[None]:
+    """Change one Spark setting for the length of a block."""
     before = spark.conf.get(key, None)
     spark.conf.set(key, value)
     try:
@@ -96,15 +81,9 @@ def explaining_bad_files() -> Iterator[None]:
         raise
 
 
-def filtered(source: DataFrame, where: str | None) -> DataFrame:
-    """The rows that pass the user's filter."""
-    try:
-        return source.where(where) if where else source
-    except (AnalysisException, ParseException) as error:
-        raise InputError(f"--where {where!r} cannot be used: {str(error).strip().splitlines()[0]}") from None
-
-
 def without_blank_rows(source: DataFrame) -> DataFrame:
     """Drop the rows whose every cell is empty. This reads all columns, so it waits until a scan has met such a row."""
-    empty = [is_empty(quoted(field.name), field.dataType) for field in source.schema]
-    return source.where(~reduce(lambda all_so_far, this: all_so_far & this, empty, F.lit(True)))
+    # By position, since two columns may share a name.
+    numbered = source.toDF(*(f"c{index}" for index in range(len(source.columns))))
+    empty = [is_empty(quoted(field.name), field.dataType) for field in numbered.schema]
+    return numbered.where(~reduce(lambda all_so_far, this: all_so_far & this, empty, F.lit(True))).toDF(*source.columns)

@@ -1,0 +1,111 @@
+"""The files that the user's paths stand for."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+
+from scoretally.errors import InputError, listing
+
+_GLOB = re.compile(r"[][{}*?\\]")
+
+
+@dataclass(frozen=True)
+class Files:
+    """An input's paths as Spark must be given them, and every file in them."""
+
+    globs: list[str]
+    names: list[str]
+    is_csv: bool
+    #: The folder below which `key=value` folders are columns, where that is not each path itself.
+    base: str | None
+
+    def load(self, reader: Callable[[], DataFrameReader]) -> DataFrame:
+        """Read every one of the files, or refuse."""
+        try:
+            frame = reader().options(**({"basePath": self.base} if self.base else {})).load(self.globs)
+            missed = set(self.names).difference(frame.inputFiles())
+        except AnalysisException as error:
+            if "UNABLE_TO_INFER_SCHEMA" not in str(error):
+                raise
+            missed = set(self.names)
+        # A recursive read has no partition columns, so it suits only files that no partition tells apart.
+        if missed and len({_partitions(name) for name in self.names}) == 1:
+            frame = reader().option("recursiveFileLookup", "true").load(self.globs)
+            missed = set(self.names).difference(frame.inputFiles())
+        if missed:
+            raise InputError(f"Spark would skip {unquote(min(missed))}. Move it up beside the other files.")
+        return frame
+
+
+def find_files(spark: SparkSession, paths: Sequence[str]) -> Files:
+    """List the input, and refuse one in which Spark would drop, repeat or misread a file."""
+    globs = [_GLOB.sub(r"\\\g<0>", path) if os.path.exists(path) else path for path in paths]
+    listed = [_data_files(spark, path, glob) for path, glob in zip(paths, globs, strict=True)]
+    names = [name for some in listed for name in some]
+
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"The inputs overlap: {unquote(name)} would count {times} times. Give each file once.")
+    is_csv = {bool(re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE)) for name in names}
+    if len(is_csv) > 1:
+        raise InputError(f"The input {listing(paths)} mixes CSV with other files. Choose with a glob, such as *.csv.")
+    base = _base(paths, names)
+    for table in [names] if base else listed:
+        _require_one_depth(table)
+    return Files(globs, names, is_csv.pop(), base)
+
+
+def _data_files(spark: SparkSession, path: str, glob: str) -> list[str]:
+    names = _listed(spark, glob)
+    if names is None:
+        raise InputError(f"The input {path!r} does not exist.")
+    if not names and re.match(r"_|\.[^.]", os.path.basename(path)):
+        raise InputError(f"Spark skips {path!r}, as it does every name that starts with _ or a dot. Rename it.")
+    if not names:
+        raise InputError(f"The input {path!r} is empty. Names that start with _ or a dot do not count.")
+    # Read as plain Parquet, a Delta table would give its deleted rows too.
+    if _listed(spark, f"{glob}/_delta_log/*.json"):
+        raise InputError(f"{path!r} is a Delta table. Load it with Spark and pass it to scoretally.evaluate.")
+    return names
+
+
+def _listed(spark: SparkSession, glob: str) -> list[str] | None:
+    try:
+        names = spark.read.option("recursiveFileLookup", "true").text(glob).inputFiles()
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" in str(error):
+            return None
+        raise
+    # Spark lists Parquet's summary files, which hold no rows.
+    return [name for name in names if not name.endswith(("/_metadata", "/_common_metadata"))]
+
+
+def _partitions(name: str) -> tuple[str, ...]:
+    return tuple(folder for folder in name.split("/")[:-1] if "=" in folder)
+
+
+def _require_one_depth(names: list[str]) -> None:
+    """Spark skips a file that lies outside the partition folders, yet names it in `inputFiles`."""
+    by_depth = {len(_partitions(name)): name for name in names}
+    if len(by_depth) > 1:
+        outer, inner = (unquote(by_depth[depth]) for depth in (min(by_depth), max(by_depth)))
+        raise InputError(f"{outer} is not in partition folders as {inner} is. Move it into one, or out of the input.")
+
+
+def _base(paths: Sequence[str], names: list[str]) -> str | None:
+    """The folder whose partitions the paths choose among, as `m/month=*` and `m/month=1 m/month=2` do."""
+    folders = [path.rstrip("/").split("/") for path in paths]
+    fixed = [list(takewhile(lambda part: not _GLOB.search(part), parts)) for parts in folders]
+    shared = [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*fixed, strict=False))]
+    if shared in folders or shared == [""]:
+        return None
+    base = "/".join(shared) or "."
+    partition = re.compile(f"/{re.escape(os.path.basename(os.path.abspath(base)))}/[^/]+=[^/]*/")
+    return base if all(partition.search(unquote(name)) for name in names) else None
