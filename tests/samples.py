@@ -39,8 +39,9 @@ def evaluate_columns(spark, y, p=None, /, schema=None, **options):
     return scoretally.evaluate(frame, **{"label": "y", "score": None if p is None else "p", **options})
 
 
-def row_of(result, metric, segment="overall"):
-    (row,) = [row for row in result.metrics.collect() if (row.metric, row.segment) == (metric, segment)]
+def row_of(result, metric, segment=None):
+    rows = [row for row in result.metrics.collect() if row.metric == metric]
+    (row,) = [row for row in rows if (row.segment == segment if segment else not row.segment_keys)]
     return row
 
 

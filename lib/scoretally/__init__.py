@@ -7,13 +7,14 @@ from scoretally.errors import InputError
 from scoretally.version import __version__
 
 if TYPE_CHECKING:
-    from scoretally.evaluation.api import evaluate
+    from scoretally.evaluation.api import evaluate, rollup
     from scoretally.evaluation.result import Result
+    from scoretally.stored import load
 
-__all__ = ["InputError", "Result", "__version__", "evaluate"]
+__all__ = ["InputError", "Result", "__version__", "evaluate", "load", "rollup"]
 
 # Loaded on first use, so that `scoretally --help` does not wait for Spark and pandas.
-_HOMES = {"evaluate": "evaluation.api", "Result": "evaluation.result"}
+_HOMES = {"evaluate": "evaluation.api", "rollup": "evaluation.api", "Result": "evaluation.result", "load": "stored"}
 
 
 def __getattr__(name: str) -> Any:

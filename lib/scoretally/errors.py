@@ -1,8 +1,10 @@
 """The error for a user's mistake, and the wording that its messages share."""
 
+import datetime
 import difflib
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 _URL_SECRET = re.compile(r"(?<=://)[^/\s:@]+:[^\s@]+(?=@)|(?<=[?&])[\w-]+=[^\s&\"']+")
 
@@ -33,6 +35,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {names[nearest[0]]!r}?"
     return f"Choose from {listing(names.values(), most=30)}."
+
+
+def days_text(days: Iterable[datetime.date], most: int = 12) -> str:
+    """Name days, with `2027-01-03 to 2027-01-09` for a run of them."""
+    numbered = enumerate(sorted(set(days)))
+    runs = [[day for _, day in run] for _, run in groupby(numbered, lambda pair: pair[1].toordinal() - pair[0])]
+    texts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    return ", ".join(texts[:most]) + (f" and {sum(map(len, runs[most:])):,} more" if runs[most:] else "")
 
 
 def count_of(number: int, noun: str) -> str:

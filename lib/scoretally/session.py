@@ -50,6 +50,16 @@ def start(settings: Mapping[str, str], *, verbose: bool = False) -> "SparkSessio
         return builder.getOrCreate()
 
 
+def active() -> "SparkSession":
+    """The session that is running, or else a new one."""
+    from pyspark.sql import SparkSession
+
+    try:
+        return SparkSession.active()
+    except RuntimeError:
+        return start({})
+
+
 @contextmanager
 def _children_silenced() -> Iterator[None]:
     """The JVM inherits standard error, so it is pointed at a nameless file while the JVM starts."""

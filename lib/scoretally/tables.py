@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import pyarrow as pa
 
@@ -31,7 +32,20 @@ BY_SEGMENT = {
         ("class_label", _TEXT),
         *((name, _REAL) for name in ("threshold", "tp", "fp", "fn", "tn", "tpr", "fpr", "precision")),
     ],
+    "gates": [("gate", _TEXT), ("threshold", _REAL), ("value", _REAL), ("passed", pa.bool_()), ("note", _TEXT)],
+    # `tally.cells` describes these.
+    "tallies": [
+        *((name, pa.int32()) for name in ("kind", "scored", "actual", "predicted", "clipped", "bin")),
+        *((name, _REAL) for name in ("step", "part", "low", "high")),
+        ("rows", _COUNT),
+        *((name, _REAL) for name in ("weight", "weight_sq", "loss", "error", "error_sq", "offset", "offset_sq")),
+    ],
 }
+#: In the order of writing. A day whose first and last tables are of one run was written to its end.
+ALL = (*BY_SEGMENT, "runs")
+
+#: A row of `runs`, with its `date`.
+Run = dict[str, Any]
 
 _LEFT_OUT = pa.struct([("reason", _TEXT), ("column", _TEXT), ("model", _TEXT), ("rows", _COUNT)])
 _RUNS = [
@@ -42,6 +56,7 @@ _RUNS = [
     ("classes", pa.list_(_TEXT)),
     ("score_columns", pa.list_(_TEXT)),
     ("date_from", pa.date32()),
+    ("rolled_up_days", pa.list_(pa.date32())),
     ("started_at", pa.timestamp("us", tz="UTC")),
     ("finished_at", pa.timestamp("us", tz="UTC")),
     *((name, _COUNT) for name in ("scans", "rows_read", "rows_used", "rows_unlabelled", "rows_invalid")),

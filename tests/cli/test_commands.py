@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import oracle
+import scoretally
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -99,3 +100,11 @@ def test_no_java_exits_1_and_says_what_is_needed(tmp_path, monkeypatch):
     done = run("evaluate", "x", "--label", "y", "--score", "p")
     assert done.returncode == 1
     assert "Java 17 or 21" in done.stderr
+
+
+def test_a_failed_gate_exits_3_after_everything_is_written(demo, tmp_path):
+    job = ["--config", ROOT / "conf" / "churn.yaml", "--date", "2027-01-01", "--out", tmp_path]
+    done = run("evaluate", *job, "--require", "roc_auc>=0.99", "--format", "csv", cwd=demo[0])
+    assert done.returncode == 3
+    assert "Failed: 2 gates" in done.stderr
+    assert scoretally.load(tmp_path).gates.passed.tolist() == [False, False]

@@ -49,7 +49,7 @@ def test_value_says_how_to_choose(result, arguments, message):
 
 
 def test_the_tables_have_their_documented_columns(result):
-    for name in (*tables.BY_SEGMENT, "runs"):
+    for name in set(tables.ALL) - {"tallies"}:
         assert getattr(result, name).columns == ["date", *tables.file_schema(name).names]
 
 

@@ -17,7 +17,7 @@ def test_the_summary_keeps_to_the_largest_segments(spark):
     groups = [*range(30), 29]
     text = repr(evaluate_columns(spark, [1] * 31, [0.9] * 31, g_=groups, by="g"))
     assert "the largest 20 of 30 segments" in text
-    assert text.splitlines()[-20].split()[:2] == ["29", "2"]
+    assert text.splitlines()[-1].split()[:2] == ["29", "2"]
 
 
 def test_csv_text_cannot_become_a_formula():

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import scoretally
+from nightly import contents
 from samples import predictions
 from scoretally import InputError, tables
 
-TABLES = [*tables.BY_SEGMENT, "runs"]
 FRAME = predictions(300).assign(said=1)
 
 
@@ -16,17 +16,13 @@ def store(spark, out, frame=FRAME, date="2027-01-01", **models):
     return scoretally.evaluate(spark.createDataFrame(frame), label="y", by="region", out=out, date=date, **models)
 
 
-def contents(out):
-    return {path.relative_to(out): path.read_bytes() for path in out.rglob("*") if path.is_file()}
-
-
 def test_spark_duckdb_and_pandas_read_the_store_as_it_is(spark, tmp_path):
     models = {"score": {"../_v1:a": "p", "../_V1/a": "p"}, "prediction": {"模型": "said"}}
     result = store(spark, tmp_path, **models)
     assert sorted(str(path.parent) for path in contents(tmp_path)) == sorted(
-        [f"{table}/date=2027-01-01" for table in TABLES] * 3
+        [f"{table}/date=2027-01-01" for table in tables.ALL] * 3
     )
-    for table in TABLES:
+    for table in set(tables.ALL) - {"tallies"}:
         folder, rows = tmp_path / table, getattr(result, table).count()
         assert spark.read.parquet(str(folder)).count() == rows
         assert len(pd.read_parquet(folder)) == rows
@@ -67,3 +63,25 @@ def test_a_place_that_cannot_hold_a_store_is_refused(spark, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="not a writable folder"):
         store(spark, tmp_path / "file" / "out", score="p")
+
+
+def test_another_jobs_day_is_refused_before_the_scan_unless_replace_is_given(spark, tmp_path):
+    store(spark, tmp_path, score="p")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"--threshold: \[0.5\] stored, \[0.3\] now\nAdd --replace"):
+        store(spark, tmp_path, FRAME.assign(p=2.0), score="p", threshold=0.3)  # a scan would refuse these scores
+    other = scoretally.evaluate(FRAME, label="y", score="p", where="plan = 1")
+    with pytest.raises(InputError, match=r'--where: none stored, "plan = 1" now\n  --by'):
+        other.write(tmp_path, date="2027-01-01")
+    assert contents(tmp_path) == before
+
+    other.write(tmp_path, date="2027-01-01", replace=True)
+    assert set(pd.read_parquet(tmp_path / "metrics").rows) == {(FRAME.plan == 1).sum()}
+
+
+def test_a_dataframe_opened_before_a_replace_fails_loudly(spark, tmp_path):
+    store(spark, tmp_path, FRAME[:30], score="p")
+    opened = spark.read.parquet(str(tmp_path / "curves"))
+    store(spark, tmp_path, score="p")
+    with pytest.raises(Exception, match=r"FILE_NOT_EXIST|FileNotFound"):
+        opened.collect()

@@ -54,7 +54,7 @@ def assert_same_cells(first, second):
 @pytest.mark.usefixtures("binned")
 def test_merging_is_associative_and_commutative_and_equals_one_tally(spark):
     def tally(rows):
-        workspace = Workspace(SPEC, "test", on_cluster=False)
+        workspace = Workspace(spark, SPEC, "test")
         return Scanner(spark.createDataFrame(rows), SPEC, workspace).scan(Splits()).tally
 
     def plus(first, second):

@@ -29,6 +29,15 @@ Many = list[str] | None
 OutputFormat = Annotated[Format | None, _flag("table|json|csv", "A summary (default), or the metrics rows.")]
 SparkConf = Annotated[Many, _flag("KEY=VALUE", "A Spark setting. Repeatable.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's log, and the trace of a failure.")]
+Store = Annotated[str, typer.Argument(metavar="OUT", help="The folder that --out wrote.", show_default=False)]
+From = Annotated[One, typer.Option("--from", metavar="YYYY-MM-DD", help="The first day of a range.")]
+To = Annotated[One, _flag("YYYY-MM-DD", "The last day of a range.")]
+Models = Annotated[Many, _flag("NAME", "Only this model. Repeatable.")]
+Segment = Annotated[Many, _flag("COL=VALUE", "Show this segment in place of the overall result.")]
+Require = Annotated[Many, _flag("GATE", "A quality gate, such as 'roc_auc>=0.8'. A failure exits 3. Repeatable.")]
+Out = Annotated[One, _flag("FOLDER", "Where to store the tables.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite stored results that had other options.")]
+Scratch = Annotated[One, _flag("FOLDER", "A shared folder for work in progress, to survive lost executors.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -49,6 +58,8 @@ def evaluate(
     input: Annotated[Many, typer.Argument(metavar="INPUT...", help="Parquet or CSV files, folders or globs.")] = None,
     config: Annotated[Path | None, _flag("FILE", "A YAML file of these options. Flags override it.")] = None,
     label: Annotated[One, _flag("COL", "The truth.")] = None,
+    labels: Annotated[Many, _flag("INPUT", "Files that hold the labels, where the predictions do not.")] = None,
+    key: Annotated[One, _flag("COL[,COL]", "What joins --labels to the predictions.")] = None,
     score: Annotated[
         Many, _flag("[NAME=]COL", "A model's score; for many classes, an array or COL,COL,... Repeatable.")
     ] = None,
@@ -76,9 +87,16 @@ def evaluate(
     max_unlabelled: Annotated[One, _flag("N|P%", "How many unlabelled rows may be left out. Default: 0.")] = None,
     missing_label: Annotated[One, _flag("VALUE", "The class of a row with no label.")] = None,
     date: Annotated[One, _flag("YYYY-MM-DD", "The day that the results describe. Required with --out.")] = None,
-    out: Annotated[One, _flag("FOLDER", "Where to store the tables.")] = None,
-    scratch: Annotated[One, _flag("FOLDER", "A shared folder for work in progress, to survive lost executors.")] = None,
-    segment: Annotated[Many, _flag("COL=VALUE", "Show this segment's matrix and report in the summary.")] = None,
+    date_column: Annotated[One, _flag("COL", "Keep the rows of --date, or of each day --from and --to.")] = None,
+    from_: From = None,
+    to: To = None,
+    time_zone: Annotated[One, _flag("ZONE", "Where the days of timestamps begin. Default: UTC.")] = None,
+    reference_date: Annotated[One, _flag("YYYY-MM-DD", "Add score_psi, against this day of --out.")] = None,
+    require: Require = None,
+    out: Out = None,
+    replace: Replace = False,
+    scratch: Scratch = None,
+    segment: Segment = None,
     format: OutputFormat = None,
     conf: SparkConf = None,
     verbose: Verbose = False,
@@ -91,6 +109,55 @@ def evaluate(
     from scoretally.cli.jobs import run_evaluate
 
     run_evaluate(flags)
+
+
+@app.command()
+def rollup(
+    store: Store,
+    from_: From = None,
+    to: To = None,
+    model: Models = None,
+    allow_missing_days: Annotated[bool, typer.Option("--allow-missing-days", help="Merge the days there are.")] = False,
+    tolerance: Annotated[One, _flag("E", "The error bound above which to say so. Default: the days' own.")] = None,
+    require: Require = None,
+    out: Out = None,
+    replace: Replace = False,
+    scratch: Scratch = None,
+    segment: Segment = None,
+    format: OutputFormat = None,
+    conf: SparkConf = None,
+    verbose: Verbose = False,
+) -> None:
+    """Merge stored days into the metrics of a range, without reading a prediction.
+
+    Example: scoretally rollup metrics/ --from 2027-01-01 --to 2027-01-31 --out monthly/
+    """
+    flags = dict(locals())
+    from scoretally.cli.jobs import run_rollup
+
+    run_rollup(flags)
+
+
+@app.command()
+def show(
+    store: Store,
+    date: Annotated[One, _flag("YYYY-MM-DD", "The day. Default: the newest.")] = None,
+    model: Models = None,
+    by: Annotated[Many, _flag("COL[,COL]", "Only this slicing. Repeatable.")] = None,
+    segment: Segment = None,
+    history: Annotated[One, _flag("METRIC", "Show this metric over the days instead.")] = None,
+    from_: From = None,
+    to: To = None,
+    format: OutputFormat = None,
+) -> None:
+    """Print stored results. A local store needs no Spark.
+
+    Example: scoretally show metrics/ --history roc_auc --by region
+    """
+    flags = dict(locals())
+    from scoretally.cli.show import run_show
+
+    run_show(flags)
 
 
 @app.command()

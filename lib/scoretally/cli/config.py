@@ -7,7 +7,10 @@ from typing import Any
 import yaml
 
 from scoretally.errors import InputError
-from scoretally.spec import flag, split_name
+from scoretally.spec import flag
+from scoretally.spec.evaluation import split_name
+
+_DAYS = {"date", "from_", "to"}
 
 
 def job_options(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,7 +19,10 @@ def job_options(flags: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("score", "prediction"):
         if name in given:
             given[name] = given[name][0] if len(given[name]) == 1 else _by_name(name, given[name])
-    return (_read(flags["config"]) if flags.get("config") else {}) | given
+    from_file = _read(flags["config"]) if flags.get("config") else {}
+    if given.keys() & _DAYS:  # one day replaces a range, and a range one day
+        from_file = {name: value for name, value in from_file.items() if name not in _DAYS}
+    return from_file | given
 
 
 def _by_name(option: str, texts: list[str]) -> dict[str, str]:
@@ -36,4 +42,5 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"--config {str(path)!r} is not valid YAML: {error}") from None
     if not isinstance(options, dict):
         raise InputError(f"--config {str(path)!r} must hold options, one to a line, such as `label: churned`.")
-    return {name.replace("-", "_"): value for name, value in options.items() if value not in ("", "null", "~")}
+    given = {name.replace("-", "_"): value for name, value in options.items() if value not in ("", "null", "~")}
+    return {"from_" if name == "from" else name: value for name, value in given.items()}

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoretally.cli.jobs import run_evaluate
-from scoretally.store.layout import local_folder
+from scoretally.store.folders import Folder
 
 CHURN_RATE = 0.27
 #: Each region's share of the customers, and how far apart the models can tell its churners from the rest.
@@ -53,7 +53,8 @@ def churn_predictions(rows: int, seed: int = 0) -> pa.Table:
 def run_demo(folder: Path, rows: int, *, verbose: bool) -> None:
     """Write the data, say which command evaluates it, and run that."""
     predictions = folder / "predictions"
-    local_folder(str(predictions), "dir").mkdir(parents=True, exist_ok=True)
+    Folder(str(predictions)).require_writable("dir")
+    predictions.mkdir(parents=True, exist_ok=True)
     pq.write_table(churn_predictions(rows), predictions / "churn.parquet")
 
     flags = {

@@ -1,58 +1,78 @@
-"""What each command does with its options."""
+"""The commands that run on Spark."""
 
 import sys
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
 from pydantic import BeforeValidator
-from rich.console import Console
 
 from scoretally.cli.config import job_options
+from scoretally.cli.output import Output, to_terminal
 from scoretally.cli.progress import spark_session
-from scoretally.errors import InputError, redact
-from scoretally.report.formats import write_csv, write_json
-from scoretally.spec import Options, Spec, by_key
+from scoretally.errors import InputError, days_text, redact
+from scoretally.spec import Spec
+from scoretally.spec.options import by_key
+from scoretally.spec.stored import RollupSpec
 
 if TYPE_CHECKING:
     from scoretally.evaluation.result import Result
 
+GATE_FAILED = 3
 
-class Launch(Options):
+
+class Launch(Output):
     """The options that shape the command's own behaviour, and not its results."""
 
-    format: Literal["table", "json", "csv"] = "table"
     conf: Annotated[dict[str, str], BeforeValidator(by_key)] = {}
-    segment: Annotated[dict[str, str], BeforeValidator(by_key)] = {}
     verbose: bool = False
 
 
 def run_evaluate(flags: Mapping[str, Any]) -> None:
     """Check the options before Spark starts, then evaluate and print."""
     options = job_options(flags)
-    launch = Launch.parse({name: options.pop(name, None) for name in Launch.model_fields})
-    spec = Spec.parse(options)
+    launch, spec = Launch.take(options), Spec.parse(options)
     if not spec.input:
         raise InputError("Name the predictions to evaluate: Parquet or CSV files, folders or globs.")
-
     spec.slicing_of(launch.segment)
 
     with spark_session(launch.conf, verbose=launch.verbose) as (spark, stop_progress):
         from scoretally.evaluation.run import run
 
-        result = run(spark, spec)
-        _print(result, launch, stop_progress)
-    if spec.out:
-        sys.stderr.write(f"Wrote the tables for {spec.date} to {redact(spec.out)}\n")
+        _finish(run(spark, spec), launch, stop_progress)
 
 
-def _print(result: "Result", launch: Launch, stop_progress: Callable[[], None]) -> None:
-    from scoretally.report.terminal import render
+def run_rollup(flags: Mapping[str, Any]) -> None:
+    """Merge stored days, and print."""
+    options = job_options(flags)
+    launch, spec = Launch.take(options), RollupSpec.parse(options)
+    with spark_session(launch.conf, verbose=launch.verbose) as (spark, stop_progress):
+        from scoretally.evaluation.rollup import roll_up
+
+        _finish(roll_up(spark, spec), launch, stop_progress)
+
+
+def _finish(result: "Result", launch: Launch, stop_progress: Callable[[], None]) -> None:
+    from scoretally.report.headlines import leading
+    from scoretally.report.terminal import MOST_FAILURES, MOST_SEGMENTS, failed_gates, history, render
 
     if launch.format == "table":
-        summary = render(result.overview(launch.segment))
+        excerpt = result.excerpt(MOST_SEGMENTS, launch.segment)
+        parts = [render(excerpt)]
+        if len(result.dates) > 1:
+            parts.append(history(result.every_day.of_segments("metrics", excerpt.focus, [leading(excerpt)])))
         stop_progress()
-        Console(width=None if sys.stdout.isatty() else 160).print(summary)
+        to_terminal(parts)
     else:
         stop_progress()
-        rows = (row.asDict() for row in result.metrics.toLocalIterator())
-        (write_json if launch.format == "json" else write_csv)(rows, sys.stdout)
+        launch.write(row.asDict() for row in result.metrics.toLocalIterator())
+
+    written = (
+        [f"Wrote the tables for {days_text(result.dates)} to {redact(result.spec.out)}"] if result.spec.out else []
+    )
+    sys.stderr.writelines(f"{line}\n" for line in (*result.notices, *written))
+    if not result.passed:
+        failed, total = result.every_day.top("gates", {"passed": False}, "date", MOST_FAILURES)
+        if launch.format != "table" or len(result.dates) > 1 or not sys.stdout.isatty():  # or it is on the screen
+            to_terminal([failed_gates(failed, total)], sys.stderr)
+        raise typer.Exit(GATE_FAILED)

@@ -1,4 +1,4 @@
-"""A tally to one report for each segment and model, and reports to the result tables."""
+"""A tally to one report for each segment and model."""
 
 import math
 import sys
@@ -23,22 +23,30 @@ from scoretally.tally.slices import by_slicing, with_pooled
 #: About how many cells one call of a UDF holds.
 CELLS_A_TASK = 400_000
 
-_LAYOUT = {**tables.BY_SEGMENT, "blame": [("bin", pa.int32()), ("excess", pa.float64())]}
+#: The tables that the UDF computes.
+COMPUTED = ("metrics", "class_metrics", "confusion", "curves")
+_LAYOUT = {name: tables.BY_SEGMENT[name] for name in COMPUTED} | {
+    "blame": [("bin", pa.int32()), ("excess", pa.float64())]
+}
 
 for _shipped in (udfs, sys.modules["scoretally.metrics"]):
     cloudpickle.register_pickle_by_value(_shipped)  # type: ignore[no-untyped-call]
 
 
-def segment_reports(
-    tally: DataFrame, cell_count: int, spec: Spec, models: Sequence[Model], *, split: bool
-) -> DataFrame:
-    """The segment's key, `model`, and the tables' columns as arrays. `split` says that a curve may be very long."""
-    tasks = math.ceil(cell_count * len(spec.slicings) / CELLS_A_TASK)
+def sliced_cells(tally: DataFrame, cell_count: int, spec: Spec, models: Sequence[Model], *, split: bool) -> DataFrame:
+    """A scan's cells for every slicing. `split` says that a curve may be very long."""
     if split and cell_count > CELLS_A_TASK and any("Ranking" in model.reads for model in models):
-        cells = _settled_by_range(tally, cell_count, spec, models[0], tasks)
-    else:
-        cells = by_slicing(with_pooled(tally, models[0]), spec).drop("step")
+        return _settled_by_range(tally, cell_count, spec, models[0], tasks_for(cell_count * len(spec.slicings)))
+    return by_slicing(with_pooled(tally, models[0]), spec).drop("step")
 
+
+def tasks_for(cell_count: int) -> int:
+    """How many calls of a UDF share so many cells."""
+    return math.ceil(cell_count / CELLS_A_TASK)
+
+
+def segment_reports(cells: DataFrame, models: Sequence[Model], tasks: int) -> DataFrame:
+    """One row for each segment and model: the segment's key, `model`, and the tables' columns as arrays."""
     key = segment_key(cells)
     arrays = [
         T.StructField(f"{table}__{name}", T.ArrayType(from_arrow_type(kind)))
@@ -75,21 +83,3 @@ def _unmerged(cells: DataFrame) -> DataFrame:
 def rows_of(table: str) -> Column:
     """Expand a report into its rows of one table."""
     return F.inline(F.arrays_zip(*(F.col(f"{table}__{name}").alias(name) for name, _ in _LAYOUT[table])))
-
-
-def segment_columns(spec: Spec) -> list[Column]:
-    """`segment_by`, `segment` and `segment_keys`, from a segment's key."""
-    position = {name: f"s{index}" for index, name in enumerate(spec.segment_columns)}
-    keys = F.create_map().cast("map<string,string>")
-    for index, names in enumerate(spec.slicings[1:], start=1):
-        pairs = (column for name in names for column in (F.lit(name), F.col(position[name])))
-        keys = F.when(F.col("slicing") == index, F.create_map(*pairs)).otherwise(keys)
-
-    def joined(parts: Column) -> Column:
-        return F.when(F.col("slicing") == 0, tables.OVERALL).otherwise(F.array_join(parts, ",", tables.NULL_SEGMENT))
-
-    return [
-        joined(F.map_keys(keys)).alias("segment_by"),
-        joined(F.map_values(keys)).alias("segment"),
-        keys.alias("segment_keys"),
-    ]

@@ -1,50 +1,94 @@
 """One evaluation, from a spec to its result."""
 
 import logging
-import uuid
-from datetime import datetime, timezone
+from dataclasses import replace
 
 from pyspark.sql import DataFrame, SparkSession
 
-from scoretally.evaluation.record import run_records
+from scoretally.errors import InputError, days_text
+from scoretally.evaluation.gates import gate_rows
+from scoretally.evaluation.outputs import Outputs
+from scoretally.evaluation.record import Start, run_records
+from scoretally.evaluation.reference import reference_cells, with_reference
 from scoretally.evaluation.refine import finer_splits
-from scoretally.evaluation.reports import segment_reports
+from scoretally.evaluation.reports import segment_reports, sliced_cells, tasks_for
 from scoretally.evaluation.result import Result
-from scoretally.evaluation.scan import Scanner
+from scoretally.evaluation.scan import Scan, Scanner
 from scoretally.evaluation.workspace import Workspace
+from scoretally.rows.days import of_days
 from scoretally.rows.filters import filtered
+from scoretally.rows.labels import with_labels
 from scoretally.rows.sources import explaining_bad_files, read
 from scoretally.spec import Spec
-from scoretally.store.layout import local_folder
+from scoretally.store.folders import folder_at
+from scoretally.store.guard import check_replaceable
+from scoretally.store.reading import Store
+from scoretally.tables import Run
+from scoretally.tally.coarsen import coarsened
 from scoretally.tally.grid import Splits
+from scoretally.tally.slices import by_slicing
 
 log = logging.getLogger("scoretally")
 
 
-def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None) -> Result:
+def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels: DataFrame | None = None) -> Result:
     """Evaluate `source`, or else the spec's own input, and store the result if the spec says where."""
-    started = datetime.now(timezone.utc)
-    run_id = f"{started:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
+    start, reference = Start.now(), None
     if spec.out:
-        local_folder(spec.out, "out")  # refuse a bad place before the scan
-    master = spark.conf.get("spark.master", None) or ""
-    workspace = Workspace(spec, run_id, on_cluster=not master.startswith("local"))
+        check_replaceable(folder_at(spec.out), spec)
+        if spec.reference_date:
+            reference = reference_cells(spark, Store(folder_at(spec.out)), spec)
+    workspace = Workspace(spark, spec, start.run_id)
 
     with explaining_bad_files():
-        source = read(spark, spec.input, spec.where) if source is None else filtered(source, spec.where)
-        scanner = Scanner(source, spec, workspace)
-        splits: Splits | None = Splits()
-        rounds = 0
-        while splits is not None:
-            scan = scanner.scan(splits)
-            log.info("Computing the metrics")
-            reports = workspace.keep(
-                segment_reports(scan.tally, scan.audit.cells, spec, scan.rows.models, split=not scan.splits.none)
-            )
-            rounds += 1
-            splits = finer_splits(reports, scan.tally, scan.splits, rounds)
+        scanner = Scanner(_rows(spark, spec, source, labels, workspace), spec, workspace)
+        scan, reports = _refined(scanner, reference)
 
-    result = Result(spec, reports, run_records(spec, scan, run_id, started, scanner.scans))
+    def tallies() -> DataFrame:
+        return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec)
+
+    runs = run_records(spec, scan, start, scanner.scans)
+    empty = set(spec.days).difference(run["date"] for run in runs)
+    notices = [f"No usable rows on {days_text(empty)}, so nothing is stored or replaced there."] if empty else []
+    return conclude(spec, Outputs(reports, tallies), runs, workspace, notices)
+
+
+def conclude(spec: Spec, outputs: Outputs, runs: list[Run], workspace: Workspace, notices: list[str]) -> Result:
+    """Try the gates, and store the result if the spec says where."""
+    if spec.require:
+        log.info("Trying the gates")
+        gates = gate_rows(outputs, spec, runs, Store(folder_at(spec.out)) if spec.out else None)
+        outputs = replace(outputs, others={**outputs.others, "gates": workspace.keep(gates)})
+    result = Result(spec, outputs, runs, notices)
     if spec.out:
-        result.write(spec.out)
+        result.write(spec.out, replace=spec.replace)
     return result
+
+
+def _rows(
+    spark: SparkSession, spec: Spec, source: DataFrame | None, labels: DataFrame | None, workspace: Workspace
+) -> DataFrame:
+    source = read(spark, spec.input, spec.where, spec.date_column) if source is None else filtered(source, spec.where)
+    source = of_days(source, spec)
+    if labels is None and not spec.labels:
+        if spec.key:
+            raise InputError("--key needs --labels to join.")
+        return source
+    log.info("Joining the labels")
+    # Kept, or the census and each scan would repeat the join's shuffle.
+    return workspace.keep(with_labels(source, read(spark, spec.labels) if labels is None else labels, spec))
+
+
+def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataFrame]:
+    """Scan until every bound is within its tolerance. Returns the last scan and its reports."""
+    spec, rounds = scanner.spec, 0
+    splits: Splits | None = Splits()
+    while splits is not None:
+        scan = scanner.scan(splits)
+        log.info("Computing the metrics")
+        models, size = scan.rows.models, scan.audit.cells
+        cells = with_reference(sliced_cells(scan.tally, size, spec, models, split=not scan.splits.none), reference)
+        reports = scanner.workspace.keep(segment_reports(cells, models, tasks_for(size * len(spec.slicings))))
+        rounds += 1
+        splits = finer_splits(reports, scan.tally, scan.splits, rounds)
+    return scan, reports

@@ -4,12 +4,13 @@ import logging
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from scoretally.errors import InputError
 from scoretally.evaluation.workspace import Workspace
 from scoretally.rows.canonical import Rows, canonical_rows
 from scoretally.rows.census import Census, take_census
-from scoretally.rows.checks import enforce_limits, rows_in
+from scoretally.rows.checks import enforce_limits
 from scoretally.rows.fields import Fields
 from scoretally.rows.sources import without_blank_rows
 from scoretally.rows.task import Task, decide_task
@@ -52,17 +53,20 @@ class Scanner:
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
         tally = self.workspace.keep(count(rows, splits))
         found = audit(tally, rows)
+        failed = {check for totals in found.days for check in totals.left_out}
 
-        if rows_in("blank", found.left_out):
+        if any(check.group == "blank" for check in failed):
             # What looks blank after this has a value in some other column, and is checked like any other row.
             self.source, self.find_blanks = without_blank_rows(self.source), False
             self.census = self._census(whole=False)
             return self.scan(splits)
-        if not self.census.complete and any(check.needs_census for check in found.left_out):
+        if not self.census.complete and any(check.needs_census for check in failed):
             self.census = self._census(whole=True)
             if self._task() != task:
                 return self.scan(splits)
-        enforce_limits(self.spec, rows.frame, found.rows_used, found.left_out)
+        enforce_limits(self.spec, rows.frame, found.days)
+        if failed and self.spec.date_column:  # cells of no day, or of a day with no usable row, get no report
+            tally = tally.where(F.col("day").isin([day for day, totals in enumerate(found.days) if totals.used]))
         return Scan(rows, splits, tally, found)
 
     def _census(self, *, whole: bool) -> Census:

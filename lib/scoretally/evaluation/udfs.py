@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoretally.metrics.cells import Array, Cells, Model
+from scoretally.metrics.cells import Array, Cells, Kind, Model
 from scoretally.metrics.ordering import Axis, settle, starts
 from scoretally.metrics.tabulate import Table, tabulate
 
@@ -22,6 +22,8 @@ def report_segments(
     for frame in _gathered(batches):
         for index, model in enumerate(models):
             own = frame[frame["model"] == index] if len(models) > 1 else frame
+            if model.has_reference:  # a segment that only the reference day has gets no report
+                own = own[own.groupby(key, dropna=False)["kind"].transform("min") != Kind.REFERENCE]
             if own.empty:
                 continue
             segment = _numbered(own, key)

@@ -1,16 +1,16 @@
 """Where a run keeps what it has computed."""
 
 import atexit
+import datetime
 import re
-import shutil
 import uuid
-from pathlib import Path
 
 from pyspark.errors import PythonException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from scoretally.spec import Spec
-from scoretally.store.layout import STAGING, local_folder
+from scoretally.store.folders import folder_at
+from scoretally.store.staging import Staging
 
 
 class Workspace:
@@ -20,15 +20,15 @@ class Workspace:
     checkpoint is lost with its executor, so on a cluster a Parquet round trip is used wherever there is a place for it.
     """
 
-    def __init__(self, spec: Spec, run_id: str, *, on_cluster: bool) -> None:
-        self.folder: Path | None = None
-        if spec.scratch:
-            self.folder = local_folder(spec.scratch, "scratch") / f"scoretally-{run_id}"
-        elif spec.out and on_cluster:
-            self.folder = local_folder(spec.out, "out") / STAGING / f"{run_id}-work"
-        if self.folder:
+    def __init__(self, spark: SparkSession, spec: Spec, run_id: str) -> None:
+        on_cluster = not (spark.conf.get("spark.master", None) or "").startswith("local")
+        self.staging: Staging | None = None
+        if place := spec.scratch or (on_cluster and spec.out):
+            folder = folder_at(place)
+            folder.require_writable("scratch" if spec.scratch else "out")
+            self.staging = Staging(folder, run_id, spec.models, spec.days or [datetime.date.min], publishing=False)
             # The result's DataFrames read from here, and may outlive the result itself.
-            atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
+            atexit.register(self.staging.close)
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """Compute a frame now."""
@@ -41,9 +41,8 @@ class Workspace:
             raise
 
     def _materialise(self, frame: DataFrame) -> DataFrame:
-        if self.folder is None:
+        if self.staging is None:
             return frame.localCheckpoint(eager=True)
-        path = f"file:{self.folder / uuid.uuid4().hex}"
-        frame.write.parquet(path)
-        literal = path.translate({ord(special): f"\\{special}" for special in "\\*?[]{}"})
-        return frame.sparkSession.read.schema(frame.schema).parquet(literal)
+        folder, path = self.staging.folder, f"{self.staging.path}/{uuid.uuid4().hex}"
+        frame.write.parquet(folder.url(path))
+        return frame.sparkSession.read.schema(frame.schema).parquet(folder.pattern(path))

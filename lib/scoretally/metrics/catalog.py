@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from scoretally.metrics import counts, losses, population, ranking, regression, sets
+from scoretally.metrics import counts, drift, losses, population, ranking, regression, sets
 from scoretally.metrics.cells import Model
 from scoretally.metrics.counts import Counts
+from scoretally.metrics.drift import Drift
 from scoretally.metrics.estimate import Estimate
 from scoretally.metrics.losses import Losses
 from scoretally.metrics.population import Population
@@ -29,6 +30,7 @@ NOTHING = Need("", lambda _: True)
 DECISIONS = Need("a --prediction or a --threshold", lambda model: model.decides or model.thresholds)
 SCORES = Need("a --score", lambda model: model.score_type)
 PROBABILITIES = Need("a --score that is a probability", lambda model: model.score_type == "probability")
+REFERENCE = Need("a --score and --reference-date", lambda model: model.score_type and model.has_reference)
 TOP_K = Need("a --score and --top-k", lambda model: model.score_type and model.top_k)
 
 
@@ -43,6 +45,11 @@ class Metric:
     compute: Callable[[Any], Estimate]
     larger_is_better: bool = True
     default_up_to: float = math.inf
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The names of the state that it reads, and of those whose cells that state needs."""
+        return (self.reads.__name__, *getattr(self.reads, "BUILT_ON", ()))
 
     def fits(self, model: Model) -> bool:
         """Whether the model can have this metric."""
@@ -93,6 +100,7 @@ METRICS = (
     _ranked("average_precision_macro", MANY_SCORES, compute=ranking.average_precision_macro),
     Metric("log_loss", ONE_CLASS, PROBABILITIES, Losses, losses.log_loss, larger_is_better=False),
     Metric("brier", ONE_CLASS, PROBABILITIES, Losses, losses.brier, larger_is_better=False),
+    Metric("score_psi", CLASSIFICATION, REFERENCE, Drift, drift.score_psi, larger_is_better=False),
     _error("mae", compute=regression.mae),
     _error("mse", compute=regression.mse),
     _error("rmse", compute=regression.rmse),

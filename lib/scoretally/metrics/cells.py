@@ -31,6 +31,8 @@ class Kind(IntEnum):
     SET = 3
     #: Regression rows whose label is in one bin.
     MOMENTS = 4
+    #: A score cell of the reference day, beside those of the day that is evaluated. It is never stored.
+    REFERENCE = 5
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Model:
     decides: bool
     top_k: int | None = None
     tolerance: float | None = None
+    #: Whether rows have sampling weights, which unlike counts do not say how much evidence there is.
+    sampled: bool = False
+    has_reference: bool = False
     metrics: frozenset[str] = frozenset()
     class_metrics: frozenset[str] = frozenset()
     #: The names of the states that those metrics read, such as `Ranking`.
@@ -77,6 +82,7 @@ class Cells:
     part: Array
     rows: Array
     weight: Array
+    weight_sq: Array
     low: Array
     high: Array
     loss: Array

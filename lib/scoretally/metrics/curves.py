@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoretally.metrics.cells import Array, sum_by
+from scoretally.metrics.cells import Array
 from scoretally.metrics.estimate import divide
 from scoretally.metrics.ordering import starts
 from scoretally.metrics.ranking import Ranking
@@ -41,9 +41,7 @@ def _macro(points: dict[str, Array], width: int) -> dict[str, Array]:
 def _thinned(ranking: Ranking) -> dict[str, Array]:
     """Thinned curves. Each point's counts are exact for `score >= threshold`; the first has an infinite threshold."""
     axis, cells = ranking.axis, ranking.cells
-    # A tick serves as a threshold only if no cell straddles it.
-    ones, ticks = np.ones(len(cells.weight)), len(axis.score)
-    clean = np.cumsum(sum_by(axis.at_high, ones, ticks) - sum_by(axis.at_low, ones, ticks)) == 0
+    clean = axis.clean()
     curve, threshold = axis.curve[clean], axis.score[clean]
     tp, fp = (
         axis.running(axis.at_low, cells.weight * side)[1][clean] for side in (ranking.positive, ~ranking.positive)

@@ -37,6 +37,13 @@ class Axis:
         reached = placed.groupby(self.curve, sort=False).cumsum().to_numpy()
         return np.where(starts(self.curve), 0.0, np.roll(reached, 1)), reached
 
+    def clean(self) -> Array:
+        """Which ticks can serve as thresholds, since no cell straddles them."""
+        ticks = len(self.score)
+        return np.asarray(
+            np.cumsum(np.bincount(self.at_high, None, ticks) - np.bincount(self.at_low, None, ticks)) == 0
+        )
+
     def outranking(self, weight: Array) -> tuple[Array, Array, Array, Array]:
         """For each cell, the weight that is surely above its rows, surely at or above them, and possibly each."""
         by_low = self.running(self.at_low, weight)

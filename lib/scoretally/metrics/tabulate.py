@@ -12,6 +12,7 @@ from scoretally.metrics.catalog import CLASS_METRICS, METRICS
 from scoretally.metrics.cells import POSITIVE, Array, Cells, Kind, Model
 from scoretally.metrics.counts import Counts
 from scoretally.metrics.curves import curve_points
+from scoretally.metrics.drift import Drift
 from scoretally.metrics.estimate import Estimate
 from scoretally.metrics.losses import Losses
 from scoretally.metrics.population import Population
@@ -54,10 +55,14 @@ def tabulate(cells: Cells, model: Model, segments: int) -> dict[str, Table]:
         elif isinstance(state, Moments) and "r2" in model.metrics:
             parts["blame"].append(regression.blame(state))
 
-    return {
+    tables = {
         table: {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
         for table, pieces in parts.items()
     }
+    if "blame" in tables:
+        for name in tables.keys() & {"metrics", "class_metrics"}:
+            tolerance.note_excess(tables[name], tables["blame"]["segment"], model)
+    return tables
 
 
 def _states(cells: Cells, model: Model, population: Population) -> Iterator[tuple[float, object]]:
@@ -80,6 +85,8 @@ def _states(cells: Cells, model: Model, population: Population) -> Iterator[tupl
             yield threshold, Counts.of_decisions(replace(scores, predicted=called), shape)
     if "Ranking" in model.reads:
         yield np.nan, Ranking(scores, model, shape[0])
+    if "Drift" in model.reads:
+        yield np.nan, Drift(cells, model, shape[0])
     if "Losses" in model.reads:
         yield np.nan, Losses(scores if model.task == "binary" else decisions, model, population.weight)
 

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from scoretally.metrics.cells import POOLED, Array, sum_by
+from scoretally.metrics.cells import POOLED, Array, Model, sum_by
 from scoretally.metrics.estimate import divide
 from scoretally.metrics.ranking import Ranking, pair_shares
 
 DEFAULT_TOLERANCE = 0.005
+OVER_TOLERANCE = "the error bound is above the tolerance"
 
 
 def blame(ranking: Ranking) -> dict[str, Array]:
@@ -29,6 +30,12 @@ def blame(ranking: Ranking) -> dict[str, Array]:
             found.append(_guilty(cells.segment, slack, auc_limit[:, :POOLED].mean(axis=1)))
     guilty, excess = map(np.concatenate, zip(*found, strict=True))
     return {"segment": cells.segment[guilty], "bin": cells.bin[guilty], "excess": excess}
+
+
+def note_excess(table: dict[str, Array], blamed: Array, model: Model) -> None:
+    """Mark the bounds that are too wide. Another scan narrows them, but a rollup has none, and the note stays."""
+    limit = DEFAULT_TOLERANCE if model.tolerance is None else model.tolerance
+    table["note"][np.isin(table["segment"], blamed) & (table["error_bound"] > limit)] = OVER_TOLERANCE
 
 
 def _guilty(account: Array, slack: Array, allowed: Array) -> tuple[Array, Array]:

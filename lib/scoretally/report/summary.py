@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from scoretally.errors import InputError, listing, suggestion
+
 _SCORES = ["precision", "recall", "f1"]
 _BAND_OR_NUMBER = re.compile(r"(< |>= |\[)?(-?\d+\.?\d*(?:e[+-]?\d+)?)(, \S+\))?", re.IGNORECASE)
 
@@ -22,11 +24,33 @@ def segment_order(keys: Mapping[str, str | None]) -> tuple[tuple[int, float, boo
     return tuple(map(place, keys.values()))
 
 
+def choose(rows: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:
+    """The rows with one value in a column. Unasked, that is its only value, or null: a model's own predictions."""
+    choices = list(rows[column].dropna().unique())
+    if wanted is None and rows[column].isna().any():
+        return rows[rows[column].isna()]
+    if wanted is None and len(choices) > 1:
+        raise InputError(f"More than one row matches. Choose with {column}=, from {listing(choices)}.")
+    if wanted is not None and wanted not in choices:
+        instead = suggestion(str(wanted), map(str, choices)) if choices else f"Leave out {column}=."
+        raise InputError(f"This result has no {column} {wanted!r}. {instead}")
+    return rows if wanted is None else rows[rows[column] == wanted]
+
+
+def at_one_threshold(metrics: pd.DataFrame) -> pd.DataFrame:
+    """For each model and metric, the rows of its own predictions, or else of its threshold that is nearest to 0.5."""
+    distance = ((metrics["threshold"] - 0.5).abs() + 1e-12 * (metrics["threshold"] > 0.5)).fillna(-1)
+    return metrics[distance == distance.groupby([metrics["model"], metrics["metric"]]).transform("min")]
+
+
 def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
     """One row for each segment, model and threshold, led by the segment's own columns.
 
-    A metric that needs no threshold is repeated on each of its segment's rows.
+    A metric that needs no threshold is repeated on each of its segment's rows. Several days get a `date` column.
     """
+    if metrics["date"].nunique() > 1:
+        days = {day: summarise(rows) for day, rows in metrics.groupby("date")}
+        return pd.concat(days, names=["date"]).reset_index(0, allow_duplicates=True).reset_index(drop=True)
     groups: dict[tuple[Any, ...], dict[float | None, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     columns = ("segment_keys", "model", "rows", "threshold", "metric", "value")
     for keys, model, rows, threshold, metric, value in zip(*(metrics[name] for name in columns), strict=True):

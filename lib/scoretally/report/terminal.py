@@ -2,110 +2,84 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.table import Table
-from rich.text import Text
 
-from scoretally.errors import count_of
-from scoretally.report.summary import classification_report, segment_order
+from scoretally.errors import count_of, days_text
+from scoretally.excerpt import Excerpt
+from scoretally.report.headlines import BY_SEGMENT, HEADLINES
+from scoretally.report.summary import at_one_threshold, classification_report, segment_order
+from scoretally.report.text import VISIBLE_BOUND, at, new_table, number, plain
 
 MOST_SEGMENTS = 20
 MOST_CLASSES = 30
 MOST_CLASSES_IN_A_MATRIX = 10
 
-_LOSSES = ("log_loss", "brier")
-_HEADLINES = {
-    "binary": ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", *_LOSSES),
-    "multiclass": ("accuracy", "top_k_accuracy", "f1_macro", "mcc", "roc_auc_ovr", "roc_auc_ovo", *_LOSSES),
-    "multilabel": ("accuracy", "hamming_loss", "f1_micro", "f1_macro", "roc_auc_macro", "average_precision_macro"),
-    "regression": ("mae", "rmse", "r2", "bias"),
-}
-_BY_SEGMENT = {
-    "binary": ("roc_auc", "precision", "recall", "f1", "prevalence"),
-    "multiclass": ("accuracy", "f1_macro", "roc_auc_ovr", "log_loss"),
-    "multilabel": ("accuracy", "f1_micro", "f1_macro", "roc_auc_macro"),
-    "regression": _HEADLINES["regression"],
-}
-_VISIBLE_BOUND = 0.00005
+MOST_FAILURES = 20
 
 
-@dataclass(frozen=True)
-class Overview:
-    """The part of a result that a summary shows.
-
-    The first three tables are of the one segment in focus. `by_segment` has the metrics of each slicing's largest
-    segments, and `segments` says how many it has in all. `asked` are the metrics named by `--metrics`.
-    """
-
-    runs: Sequence[Mapping[str, Any]]
-    metrics: pd.DataFrame
-    class_metrics: pd.DataFrame
-    confusion: pd.DataFrame
-    by_segment: pd.DataFrame
-    segments: Mapping[str, int]
-    asked: Sequence[str] = ()
-
-
-def render(overview: Overview) -> RenderableType:
-    """Rows used, confusion matrices, classification reports, headline metrics, and a table for each slicing."""
-    models, task = [run["model"] for run in overview.runs], overview.runs[0]["task"]
-    first = overview.metrics.iloc[0]
+def render(excerpt: Excerpt, slicings: Sequence[str] | None = None) -> RenderableType:
+    """Rows used, confusion matrices, classification reports, headline metrics, a table for each slicing, and gates."""
+    models, run, asked = excerpt.models, excerpt.runs[0], excerpt.spec.metrics
+    metrics, class_metrics = excerpt.in_focus("metrics"), excerpt.in_focus("class_metrics")
+    has_matrix = run["task"] != "multilabel" and 0 < len(run["classes"]) <= MOST_CLASSES_IN_A_MATRIX
+    confusion = excerpt.in_focus("confusion") if has_matrix else None
+    first = metrics.iloc[0]
     focus = ", ".join(f"{name} = {value}" for name, value in dict(first["segment_keys"]).items())
-    sections = [_about(overview.runs)]
+
+    sections = [_about(excerpt.runs)]
     if focus:
         sections.append(plain(f"Segment {focus}: {count_of(first['rows'], 'row')}.", "bold"))
     for model in models:
-        metrics, class_metrics, confusion = (
-            table[table["model"] == model] for table in (overview.metrics, overview.class_metrics, overview.confusion)
-        )
-        sections += [*_confusion(confusion, model), *_reports(metrics, class_metrics, model)]
-    sections.append(_headlines(overview.metrics, models, overview.asked or _HEADLINES[task], focus or "Overall"))
-    for slicing, total in overview.segments.items():
-        rows = overview.by_segment[overview.by_segment["segment_by"] == slicing]
-        # Beside the models' names, only four metrics fit in 80 columns.
-        names = (overview.asked or _BY_SEGMENT[task])[: 5 if len(models) == 1 else 4]
-        sections.append(_segments(rows, models, names, slicing, total))
+        if confusion is not None:
+            sections += _confusion(confusion[confusion["model"] == model], model)
+        sections += _reports(metrics[metrics["model"] == model], class_metrics[class_metrics["model"] == model], model)
+    sections.append(_headlines(metrics, models, asked or HEADLINES[run["task"]], focus or "Overall"))
+
+    # Beside the models' names, only four metrics fit in 80 columns.
+    names = (asked or BY_SEGMENT[run["task"]])[: 5 if len(models) == 1 else 4]
+    for slicing in excerpt.sizes if slicings is None else slicings:
+        rows = excerpt.source.of_segments("metrics", {slicing: excerpt.segments[slicing]}, [*names, "coverage"])
+        sections.append(_segments(rows, models, names, slicing, excerpt.sizes[slicing]))
+    if excerpt.failures:
+        sections.append(failed_gates(excerpt.failed, excerpt.failures))
+    elif excerpt.spec.require:
+        sections.append(plain(f"Every gate passed: {', '.join(gate.name for gate in excerpt.spec.require)}", "green"))
     return Group(*(part for section in sections for part in (section, "")))
 
 
-def as_text(overview: Overview) -> str:
+def as_text(excerpt: Excerpt) -> str:
     """The summary without colour."""
     text = io.StringIO()
-    Console(file=text, width=120, force_jupyter=False, color_system=None).print(render(overview))
+    Console(file=text, width=120, force_jupyter=False, color_system=None).print(render(excerpt))
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines()).strip()
 
 
-def plain(value: object, style: str = "") -> Text:
-    """Users' text as text: no markup, and no control characters for the terminal to obey."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)), style)
+def failed_gates(failed: pd.DataFrame, total: int) -> RenderableType:
+    """The first gates that failed, and where."""
+    dated = ["date"] * (failed["date"].nunique() > 1)
+    table = new_table([*dated, "gate", "model", "segment"], ["value"])
+    table.add_column("note", overflow="fold")
+    for row in failed[:MOST_FAILURES].to_dict("records"):
+        labels = [*(row[name] for name in dated), row["gate"] + at(row["threshold"]), row["model"], row["segment"]]
+        table.add_row(*map(plain, labels), number(row["value"]), plain(row["note"] or ""))
+    shown = f", of which these are {MOST_FAILURES}" if total > MOST_FAILURES else ""
+    return Group(plain(f"Failed: {count_of(total, 'gate')}{shown}", "bold red"), table)
 
 
-def new_table(labels: Sequence[str], numbers: Sequence[str]) -> Table:
-    """A table whose first columns are text and whose others are numbers."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in labels:
-        table.add_column(plain(name), overflow="fold")
-    for name in numbers:
-        table.add_column(plain(name), justify="right", overflow="fold")
-    return table
-
-
-def number(value: float | None, bound: float | None = None) -> str:
-    """A metric's value, with its error bound where that shows in four decimals."""
-    if value is None or pd.isna(value):
-        return "n/a"
-    text = f"{value:,.4f}" if value == 0 or 0.001 <= abs(value) < 1e9 else f"{value:.3e}"
-    return text + (f" ±{bound:.4f}" if bound and bound >= _VISIBLE_BOUND else "")
-
-
-def at(threshold: float | None) -> str:
-    """How a heading names a threshold."""
-    return "" if pd.isna(threshold) else f" at {threshold:.10g}"
+def history(metrics: pd.DataFrame) -> RenderableType:
+    """One metric over the days: a column for each model and segment."""
+    metrics = at_one_threshold(metrics)
+    several = [name for name in ("segment", "model") if metrics[name].nunique() > 1] or ["model"]
+    lines = metrics.assign(line=metrics[several].agg(" ".join, axis=1)).drop_duplicates(["date", "line"])
+    wide = lines.pivot(index="date", columns="line", values="value")[list(lines["line"].unique())]
+    table = new_table(["date"], list(wide.columns))
+    for day, *values in wide.itertuples():
+        table.add_row(str(day), *map(number, values))
+    first = metrics.iloc[0]
+    return Group(plain(f"{first['metric']}{at(first['threshold'])} by day", "bold"), table, "")
 
 
 def _weight(value: float) -> str:
@@ -117,9 +91,9 @@ def _about(runs: Sequence[Mapping[str, Any]]) -> RenderableType:
     task = {"binary": f"binary. Positive class: {classes[-1:] and classes[-1]}", "regression": "regression"}.get(
         run["task"], f"{run['task']}, with {len(classes):,} classes"
     )
-    lines = [
-        plain(f"Used {run['rows_used']:,} of {count_of(run['rows_read'], 'row')}.", "bold") + plain(f" Task: {task}.")
-    ]
+    when = f" for {days_text(run['rolled_up_days'] or [run['date']])}" if run["date"] else ""
+    used = f"Used {run['rows_used']:,} of {count_of(run['rows_read'], 'row')}{when}."
+    lines = [plain(used, "bold") + plain(f" Task: {task}.")]
     for part in run["left_out"]:
         text = f"  Left out {count_of(part['rows'], 'row')}: {part['column']!r} is {part['reason']}."
         lines.append(plain(text, "yellow"))
@@ -169,7 +143,7 @@ def _headlines(metrics: pd.DataFrame, models: list[str], names: Sequence[str], t
             beside = [number(baseline.iloc[0])] if has_baseline and name == "accuracy" else []
             table.add_row(heading, *(cells.get(model, "") for model in models), *beside)
             notes += [f"{heading}: {note}" for note in rows["note"].dropna().unique()]
-    if (metrics["error_bound"] >= _VISIBLE_BOUND).any():
+    if (metrics["error_bound"] >= VISIBLE_BOUND).any():
         notes.append("± is the most that binning can have moved a value. --tolerance 0 is exact.")
     return Group(plain(title, "bold"), table, *(plain(note, "dim") for note in notes))
 
@@ -177,12 +151,8 @@ def _headlines(metrics: pd.DataFrame, models: list[str], names: Sequence[str], t
 def _segments(
     metrics: pd.DataFrame, models: list[str], names: Sequence[str], slicing: str, total: int
 ) -> RenderableType:
-    # One threshold keeps the table narrow: a model's own predictions, or else its threshold nearest to 0.5.
-    metrics = metrics[metrics["metric"].isin([*names, "coverage"])].astype({"threshold": float})
-    distance = (metrics["threshold"] - 0.5).abs().fillna(-1)
-    metrics = metrics.loc[distance.sort_values(kind="stable").index]
+    metrics = at_one_threshold(metrics)  # which keeps the table narrow
     metrics = metrics.assign(order=metrics["segment_keys"].map(dict).map(segment_order))
-    metrics = metrics.drop_duplicates(["order", "model", "metric"])
 
     names = [name for name in names if (metrics["metric"] == name).any()]
     table = new_table([slicing, *["model"] * (len(models) > 1)], ["rows", *names])

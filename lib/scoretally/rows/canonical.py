@@ -12,6 +12,7 @@ from scoretally.metrics.cells import Model
 from scoretally.rows.checks import PASSED, Check
 from scoretally.rows.classes import MISSING, UNKNOWN, as_number
 from scoretally.rows.columns import Field, is_empty
+from scoretally.rows.days import day_number
 from scoretally.rows.fields import Fields
 from scoretally.rows.models import models_of
 from scoretally.rows.reader import NOT_FINITE, Reader, not_finite
@@ -35,6 +36,8 @@ class Rows:
 
     frame: DataFrame
     checks: list[Check]
+    #: How many days there are. `frame` has `day` where a column tells it, which is this number for a row with none.
+    days: int
     models: tuple[Model, ...]
     #: Each model's thresholds, rounded as its scores are.
     cutoffs: tuple[tuple[float, ...], ...]
@@ -47,6 +50,10 @@ class Rows:
 def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *, find_blanks: bool) -> Rows:
     """Read and check the columns that the spec names. `find_blanks` sets apart rows where they are all empty."""
     reader, models = Reader(), models_of(spec, task)
+    if fields.date:
+        day = reader.read("day_number", day_number(fields.date, spec))
+        reader.invalid(fields.date, "missing, or not a day written as YYYY-MM-DD", day.isNull())
+        reader.derive("day", F.coalesce(day, F.lit(len(spec.days))))
     _read_label(reader, fields.label, task, spec.missing_label)
     if fields.weight:
         _read_weight(reader, fields.weight, frequency=spec.weight_type == "frequency")
@@ -76,7 +83,7 @@ def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *,
 
     frame = reader.finish(source, fields.label, find_blanks=find_blanks)
     cutoffs = tuple(_rounded_like(fields.scores.get(model.name, []), model.thresholds) for model in models)
-    return Rows(frame, reader.checks, models, cutoffs, bands, score_columns)
+    return Rows(frame, reader.checks, len(spec.days) or 1, models, cutoffs, bands, score_columns)
 
 
 def is_used() -> Column:

@@ -7,9 +7,10 @@ from typing import Literal
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from scoretally.errors import InputError, count_of, listing
+from scoretally.errors import InputError, count_of, days_text, listing
 from scoretally.rows.columns import Field
-from scoretally.spec import Spec, rows_allowed
+from scoretally.spec import Spec
+from scoretally.spec.options import rows_allowed
 
 PASSED = -1
 
@@ -36,34 +37,52 @@ def first_failed(checks: Sequence[Check]) -> Column:
     return position.otherwise(PASSED)
 
 
-def rows_in(group: str, left_out: Mapping[Check, int]) -> int:
-    """How many rows failed a check of one group."""
-    return sum(rows for check, rows in left_out.items() if check.group == group)
+@dataclass(frozen=True)
+class Totals:
+    """How many of one day's rows were used, and how many failed each check."""
+
+    used: int
+    left_out: Mapping[Check, int]
+
+    @property
+    def read(self) -> int:
+        """All the rows."""
+        return self.used + sum(self.left_out.values())
+
+    def failing(self, group: str) -> int:
+        """How many rows failed a check of one group."""
+        return sum(rows for check, rows in self.left_out.items() if check.group == group)
 
 
-def enforce_limits(spec: Spec, frame: DataFrame, rows_used: int, left_out: Mapping[Check, int]) -> None:
-    """Refuse an input that is empty, or that has more unlabelled or invalid rows than the spec allows."""
-    unlabelled, invalid = rows_in("unlabelled", left_out), rows_in("invalid", left_out)
-    rows_read = rows_used + unlabelled + invalid
-    lines = []
-    if unlabelled > rows_allowed(spec.max_unlabelled, rows_read):
+def enforce_limits(spec: Spec, frame: DataFrame, days: Sequence[Totals]) -> None:
+    """Refuse an input that is empty, or that on any day has more unlabelled or invalid rows than the spec allows."""
+    for index, totals in enumerate(days):
+        if lines := _excesses(spec, frame, totals):
+            raise InputError((f"On {spec.days[index]}: " if len(days) > 1 else "") + "\n".join(lines))
+    if any(totals.used for totals in days):
+        return
+    if read := sum(totals.read for totals in days):
+        raise InputError(
+            f"Nothing is left to evaluate: every one of the {count_of(read, 'row')} is unlabelled or invalid."
+        )
+    filters = [f"has {spec.date_column!r} on {days_text(spec.days)}"] * bool(spec.date_column)
+    filters += [f"passes --where {spec.where!r}"] * bool(spec.where)
+    raise InputError(f"No row {' and '.join(filters)}." if filters else "The input is empty: it has no rows.")
+
+
+def _excesses(spec: Spec, frame: DataFrame, totals: Totals) -> list[str]:
+    unlabelled, invalid, lines = totals.failing("unlabelled"), totals.failing("invalid"), []
+    if unlabelled > rows_allowed(spec.max_unlabelled, totals.read):
         lines += [
-            f"{spec.label!r} is missing in {unlabelled:,} of {count_of(rows_read, 'row')}. "
+            f"{spec.label!r} is missing in {unlabelled:,} of {count_of(totals.read, 'row')}. "
             "Labels seldom go missing at random, so leaving those rows out can skew every metric.",
             "Give their class with --missing-label, or accept the loss with --max-unlabelled (a count, or such as 1%).",
         ]
-    if invalid > rows_allowed(spec.max_invalid, rows_read):
-        lines.append(f"Invalid: {invalid:,} of {count_of(rows_read, 'row')}.")
-        lines += [_describe(frame, check, rows) for check, rows in left_out.items() if check.group == "invalid"]
+    if invalid > rows_allowed(spec.max_invalid, totals.read):
+        lines.append(f"Invalid: {invalid:,} of {count_of(totals.read, 'row')}.")
+        lines += [_describe(frame, check, rows) for check, rows in totals.left_out.items() if check.group == "invalid"]
         lines.append("Mend them, or leave them out with --max-invalid (a count, or such as 1%).")
-    if not lines and rows_read == 0:
-        lines = [f"No row passes --where {spec.where!r}." if spec.where else "The input is empty: it has no rows."]
-    if not lines and rows_used == 0:
-        lines = [
-            f"Nothing is left to evaluate: every one of the {count_of(rows_read, 'row')} is unlabelled or invalid."
-        ]
-    if lines:
-        raise InputError("\n".join(lines))
+    return lines
 
 
 def _describe(frame: DataFrame, check: Check, rows: int) -> str:

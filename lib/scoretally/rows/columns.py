@@ -83,6 +83,10 @@ class Field:
         self.require(*_SIMPLE, wanted="numbers")
         return F.expr(f"try_cast({_identifier(self.name)} AS DOUBLE)")
 
+    def parsed(self, kind: str) -> Column:
+        """The column's text as a value of an SQL type, or null where it is none."""
+        return F.expr(f"try_cast(CAST({_identifier(self.name)} AS STRING) AS {kind})")
+
     def numbers(self) -> Column:
         """A column of arrays or vectors as arrays of doubles."""
         if isinstance(self.element, T.DoubleType):
@@ -121,14 +125,19 @@ class Field:
             raise InputError(f"{flag(self.option)} needs {wanted}, but {self.name!r} is {self.kind.simpleString()}.")
 
 
-def find(source: DataFrame, name: str, option: str) -> Field:
+def names_in(source: DataFrame) -> set[str]:
+    """The columns' names, as they are matched."""
+    return {name.strip().lower() for name in source.columns}
+
+
+def find(source: DataFrame, name: str, option: str, called: str = "the input") -> Field:
     """The column that an option names. Case and padding do not matter."""
     fields = source.schema.fields
     if not fields:
         raise InputError("The input is empty: it has no columns.")
     matches = [field for field in fields if field.name.strip().lower() == name.strip().lower()]
     if not matches:
-        raise InputError(f"{flag(option)}: the input has no column {name!r}. {suggestion(name, source.columns)}")
+        raise InputError(f"{flag(option)}: {called} has no column {name!r}. {suggestion(name, source.columns)}")
     if len(matches) > 1:
-        raise InputError(f"{flag(option)}: the input has {len(matches)} columns named {name!r}. Rename all but one.")
+        raise InputError(f"{flag(option)}: {called} has {len(matches)} columns named {name!r}. Rename all but one.")
     return Field(matches[0].name, matches[0].dataType, option)

@@ -22,6 +22,7 @@ class Fields:
     scores: dict[str, list[Field]]
     predictions: dict[str, Field]
     weight: Field | None
+    date: Field | None
     segments: list[Field]
     lengths: dict[str, Counter[int]]
 
@@ -32,11 +33,12 @@ class Fields:
         scores = {model: [find(source, name, "score") for name in names] for model, names in spec.score.items()}
         predictions = {model: find(source, name, "prediction") for model, name in spec.prediction.items()}
         weight = find(source, spec.weight, "weight") if spec.weight else None
+        date = find(source, spec.date_column, "date_column") if spec.date_column else None
         segments = [find(source, name, "bucket" if name in spec.bucket else "by") for name in spec.segment_columns]
         for field in segments:
             field.require(T.AtomicType, T.NullType, wanted="a column of single values")
         arrays = [field for field in (label, *predictions.values(), *(s[0] for s in scores.values())) if field.is_array]
-        return cls(label, scores, predictions, weight, segments, {f.name: _lengths(source, f) for f in arrays})
+        return cls(label, scores, predictions, weight, date, segments, {f.name: _lengths(source, f) for f in arrays})
 
     @property
     def of_classes(self) -> list[Field]:

@@ -24,20 +24,23 @@ def models_of(spec: Spec, task: Task) -> tuple[Model, ...]:
             decides=name in spec.prediction or task.name == "multiclass",
             top_k=spec.top_k,
             tolerance=spec.tolerance,
+            sampled=bool(spec.weight) and spec.weight_type == "sampling",
+            has_reference=bool(spec.reference_date),
         )
         for name in spec.models
     ]
-    for name in spec.metrics:
+    implied = (*(gate.metric for gate in spec.require), *["score_psi"] * bool(spec.reference_date))
+    for name in (*spec.metrics, *implied):
         _check_possible(name, task.name, models)
-    return tuple(_with_metrics(model, spec.metrics) for model in models)
+    return tuple(_with_metrics(model, spec.metrics, implied) for model in models)
 
 
-def _with_metrics(model: Model, asked: tuple[str, ...]) -> Model:
+def _with_metrics(model: Model, asked: tuple[str, ...], implied: tuple[str, ...]) -> Model:
     def wanted(metric: Metric, *, by_class: bool) -> bool:
-        if not asked:
-            return len(model.classes) <= metric.default_up_to
+        if not asked and len(model.classes) <= metric.default_up_to:
+            return True
         # An average brings the classes' own values with it.
-        return any(name == metric.name or (by_class and name.startswith(f"{metric.name}_")) for name in asked)
+        return any(name == metric.name or (by_class and name.startswith(f"{metric.name}_")) for name in asked + implied)
 
     metrics = [m for m in METRICS if m.fits(model) and (wanted(m, by_class=False) or m.name == "coverage")]
     class_metrics = [m for m in CLASS_METRICS if m.fits(model) and (wanted(m, by_class=True) or m.name == "support")]
@@ -45,7 +48,7 @@ def _with_metrics(model: Model, asked: tuple[str, ...]) -> Model:
         model,
         metrics=frozenset(metric.name for metric in metrics),
         class_metrics=frozenset(metric.name for metric in class_metrics),
-        reads=frozenset(metric.reads.__name__ for metric in (*metrics, *class_metrics)),
+        reads=frozenset(state for metric in (*metrics, *class_metrics) for state in metric.states),
     )
 
 

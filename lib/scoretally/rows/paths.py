@@ -1,11 +1,11 @@
 """The files that the user's paths stand for."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import Path
 from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
@@ -25,6 +25,11 @@ class Files:
     is_csv: bool
     #: The folder below which `key=value` folders are columns, where that is not each path itself.
     base: str | None
+
+    def are_by_day(self, column: str) -> bool:
+        """Whether every file is in a folder such as `day=2027-01-31`."""
+        folder = re.compile(rf"/{re.escape(column)}=\d{{4}}-\d\d-\d\d/")
+        return all(map(folder.search, self.names))
 
     def load(self, reader: Callable[[], DataFrameReader]) -> DataFrame:
         """Read every one of the files, or refuse."""
@@ -46,7 +51,7 @@ class Files:
 
 def find_files(spark: SparkSession, paths: Sequence[str]) -> Files:
     """List the input, and refuse one in which Spark would drop, repeat or misread a file."""
-    globs = [_GLOB.sub(r"\\\g<0>", path) if os.path.exists(path) else path for path in paths]
+    globs = [_GLOB.sub(r"\\\g<0>", path) if Path(path).exists() else path for path in paths]
     listed = [_data_files(spark, path, glob) for path, glob in zip(paths, globs, strict=True)]
     names = [name for some in listed for name in some]
 
@@ -66,7 +71,7 @@ def _data_files(spark: SparkSession, path: str, glob: str) -> list[str]:
     names = _listed(spark, glob)
     if names is None:
         raise InputError(f"The input {path!r} does not exist.")
-    if not names and re.match(r"_|\.[^.]", os.path.basename(path)):
+    if not names and re.match(r"_|\.[^.]", Path(path).name):
         raise InputError(f"Spark skips {path!r}, as it does every name that starts with _ or a dot. Rename it.")
     if not names:
         raise InputError(f"The input {path!r} is empty. Names that start with _ or a dot do not count.")
@@ -107,5 +112,5 @@ def _base(paths: Sequence[str], names: list[str]) -> str | None:
     if shared in folders or shared == [""]:
         return None
     base = "/".join(shared) or "."
-    partition = re.compile(f"/{re.escape(os.path.basename(os.path.abspath(base)))}/[^/]+=[^/]*/")
+    partition = re.compile(f"/{re.escape(Path(base).resolve().name)}/[^/]+=[^/]*/")
     return base if all(partition.search(unquote(name)) for name in names) else None

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from scoretally.errors import InputError
 from scoretally.rows.columns import is_empty, quoted
@@ -40,7 +41,9 @@ _BAD_FILES = {
 }
 
 
-def read(spark: SparkSession, paths: Sequence[str], where: str | None = None) -> DataFrame:
+def read(
+    spark: SparkSession, paths: Sequence[str], where: str | None = None, date_column: str | None = None
+) -> DataFrame:
     """The rows of Parquet or CSV files, folders or globs that pass `where`.
 
     CSV cells and partition values are text, exactly as typed.
@@ -49,7 +52,13 @@ def read(spark: SparkSession, paths: Sequence[str], where: str | None = None) ->
         files = find_files(spark, paths)
         if files.is_csv:
             return filtered_text(read_csv(spark, files), where)
-        return filtered(files.load(lambda: spark.read.format("parquet")), where)
+        frame = files.load(lambda: spark.read.format("parquet"))
+        if date_column in frame.columns and files.are_by_day(date_column):
+            # Declared a date, the partition's value is parsed once for each folder, and not for each row.
+            days = T.StructField(date_column, T.DateType())
+            schema = T.StructType([days if field.name == date_column else field for field in frame.schema])
+            frame = files.load(lambda: spark.read.format("parquet").schema(schema))
+        return filtered(frame, where)
 
 
 @contextmanager

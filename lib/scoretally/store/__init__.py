@@ -1,1 +1,1 @@
-"""Tables to Parquet files, replaced safely."""
+"""Tables to Parquet files, replaced safely, and back."""

@@ -1,34 +1,34 @@
-"""Where a store keeps each file."""
+"""Where a store keeps each file: `TABLE/date=DAY/STEM.RUN_ID.parquet`."""
 
 import datetime
 import hashlib
-import os
 import re
-from pathlib import Path
 
-from scoretally.errors import InputError
-from scoretally.spec import flag
-
-STAGING = "_staging"
+_DAY = re.compile(r"date=(\d{4}-\d\d-\d\d)")
+_FILE = re.compile(r"([a-z0-9_]+-[0-9a-f]{12})(\.[\w-]+)?\.parquet")
 
 
-def local_folder(location: str, option: str) -> Path:
-    """The folder that an option names. It need not exist yet, but it must be possible to write there."""
-    if re.match(r"(?!file:)[A-Za-z][\w+.-]*://", location):
-        raise InputError(f"{flag(option)} {location!r} is not a local or mounted folder, which it must be.")
-    folder = Path(re.sub(r"^file:(//)?", "", location)).expanduser().absolute()
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"{flag(option)} {location!r} cannot be used: {str(nearest)!r} is not a writable folder.")
-    return folder
-
-
-def file_name(model: str) -> str:
+def stem_of(model: str) -> str:
     """A name that every reader and file system takes. The hash keeps `a/b` from `a_b`, and `A` from `a`."""
-    readable = re.sub(r"[^a-z0-9]+", "_", model.lower()).strip("_")[:60] or "model"
-    return f"{readable}-{hashlib.sha256(model.encode()).hexdigest()[:12]}.parquet"
+    readable = re.sub(r"[^a-z0-9]+", "_", model.lower()).strip("_")[:60].rstrip("_") or "model"
+    return f"{readable}-{hashlib.sha256(model.encode()).hexdigest()[:12]}"
 
 
-def file_path(store: Path, table: str, date: datetime.date, model: str) -> Path:
-    """The file of one model's day."""
-    return store / table / f"date={date.isoformat()}" / file_name(model)
+def file_name(model: str, run_id: str) -> str:
+    """The name of a model's file."""
+    return f"{stem_of(model)}.{run_id}.parquet"
+
+
+def day_folder(table: str, date: datetime.date) -> str:
+    """The folder of one table's day."""
+    return f"{table}/date={date.isoformat()}"
+
+
+def days_in(names: list[str]) -> set[datetime.date]:
+    """The days among the names in a table's folder."""
+    return {datetime.date.fromisoformat(found[1]) for found in map(_DAY.fullmatch, names) if found}
+
+
+def files_in(names: list[str]) -> dict[str, str]:
+    """The models' files among the names in a day's folder, by stem."""
+    return {found[1]: found[0] for found in map(_FILE.fullmatch, names) if found}

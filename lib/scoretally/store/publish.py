@@ -1,67 +1,42 @@
-"""Writing a run: staged first, then moved into place file by file, `runs` last."""
+"""Writing a run: Spark stages every table, and then they are committed."""
 
-import os
-import shutil
-import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
+from contextlib import closing
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from scoretally import tables
 from scoretally.spec import Spec
-from scoretally.store.layout import STAGING, file_path, local_folder
-from scoretally.tables import file_schema
+from scoretally.store.commit import commit
+from scoretally.store.folders import Folder
+from scoretally.store.guard import check_replaceable
+from scoretally.store.staging import Staging
+from scoretally.tables import Run
 
 
-def publish(spec: Spec, frames: Mapping[str, DataFrame], records: list[dict[str, Any]]) -> None:
-    """Replace each model's day. Nothing is replaced until every file is ready."""
-    assert spec.out is not None
-    assert spec.date is not None
-    store = local_folder(spec.out, "out")
-    staging = store / STAGING / f"{records[0]['run_id']}-{uuid.uuid4().hex[:8]}"
-    staging.mkdir(parents=True)
-    try:
+def publish(folder: Folder, spec: Spec, frames: Mapping[str, DataFrame], runs: Sequence[Run]) -> None:
+    """Replace the days of `runs`. A table that is not among the `frames` is empty."""
+    folder.require_writable("out")
+    days = {run["date"] for run in runs}
+    with closing(Staging(folder, runs[0]["run_id"], spec.models, days, publishing=True)) as staging:
+        check_replaceable(folder, spec, runs[0]["date_from"] if runs[0]["rolled_up_days"] else None)
+
+        def stage(table: str) -> None:
+            position = F.array_position(F.lit(list(spec.models)), F.col("model")) - 1
+            parts = frames[table].withColumn("file", position).repartition("date", "file")
+            writer = parts.write.option("maxRecordsPerFile", 0).partitionBy("date", "file")
+            writer.parquet(folder.url(f"{staging.path}/{table}"))
+
+        def staged(table: str, run: Run) -> str | None:
+            path = f"{staging.path}/{table}/date={run['date']}/file={spec.models.index(run['model'])}"
+            names = [name for name in folder.names(path) if name.startswith("part-")]
+            if not names and table == tables.ALL[0]:
+                raise OSError(f"The executors' files did not appear in {folder.location}. They must share that folder.")
+            assert len(names) <= 1
+            return f"{path}/{names[0]}" if names else None
+
         with ThreadPoolExecutor() as pool:  # each table is one small job, and they need not wait for each other
-            files = pool.map(lambda table: _stage(frames[table], table, spec.models, staging / table), frames)
-            staged = dict(zip(frames, files, strict=True))
-        staged["runs"] = [
-            _write([record], "runs", staging / f"runs-{index}.parquet") for index, record in enumerate(records)
-        ]
-        for table, sources in staged.items():
-            for model, source in zip(spec.models, sources, strict=True):
-                _move(source, file_path(store, table, spec.date, model))
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
-def _stage(frame: DataFrame, table: str, models: tuple[str, ...], folder: Path) -> list[Path]:
-    """Write one file for each model, an empty one where it has no rows."""
-    position = F.array_position(F.lit(list(models)), F.col("model")) - 1
-    parts = frame.drop("date").withColumn("file", position).repartition("file")
-    parts.write.option("maxRecordsPerFile", 0).partitionBy("file").parquet(f"file:{folder}")
-    if not any(folder.glob("file=*")) and not frame.isEmpty():
-        raise OSError(f"The executors' files did not appear in {folder}. They must share that folder with the driver.")
-
-    files = []
-    for index in range(len(models)):
-        written = list(folder.glob(f"file={index}/part-*.parquet"))
-        (file,) = written or [_write([], table, folder / f"empty-{index}.parquet")]
-        files.append(file)
-    return files
-
-
-def _write(records: list[dict[str, Any]], table: str, path: Path) -> Path:
-    pq.write_table(pa.Table.from_pylist(records, schema=file_schema(table)), path)
-    return path
-
-
-def _move(source: Path, target: Path) -> None:
-    with source.open("rb") as file:
-        os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
+            list(pool.map(stage, frames))
+        commit(staging, runs, staged)

@@ -7,29 +7,33 @@ from pyspark.sql import functions as F
 
 from scoretally.metrics.cells import Kind
 from scoretally.rows.canonical import Rows
-from scoretally.rows.checks import Check
+from scoretally.rows.checks import PASSED, Totals
 
 
 @dataclass(frozen=True)
 class Audit:
-    """The totals of one tally."""
+    """The size of one tally, and the totals of each of its days."""
 
     cells: int
-    rows_used: int
-    left_out: dict[Check, int]
+    days: list[Totals]
 
 
 def audit(tally: DataFrame, rows: Rows) -> Audit:
-    """Sum up the finest tally. Every model sees the same rows, so the first one's are counted."""
+    """Sum up the finest tally. Every model sees the same rows, so the first one's are counted.
+
+    A row with no day counts against every day, as it would if each were run alone.
+    """
     kind, scored = rows.models[0].counted_in
     skipped = F.col("kind") == int(Kind.SKIPPED)
     counted = (F.col("model") == 0) & (skipped | ((F.col("kind") == int(kind)) & (F.col("scored") == scored)))
-    totals = tally.groupBy(F.when(skipped, F.col("actual")).alias("failed")).agg(
-        F.count("*").alias("cells"), F.sum(F.when(counted, F.col("rows")).otherwise(0)).alias("rows")
-    )
-    found = {total["failed"]: total for total in totals.collect()}
-    return Audit(
-        cells=sum(total["cells"] for total in found.values()),
-        rows_used=found[None]["rows"] if None in found else 0,
-        left_out={check: found[index]["rows"] for index, check in enumerate(rows.checks) if index in found},
-    )
+    totals = tally.groupBy("day", F.when(skipped, F.col("actual")).otherwise(PASSED))
+    found = totals.agg(F.count("*"), F.sum(F.when(counted, F.col("rows")).otherwise(0))).collect()
+    sums = {(day, failed): total for day, failed, _, total in found}
+
+    def of_day(day: int) -> Totals:
+        failed = {check: sums.get((day, at), sums.get((rows.days, at))) for at, check in enumerate(rows.checks)}
+        return Totals(
+            sums.get((day, PASSED), 0), {check: total for check, total in failed.items() if total is not None}
+        )
+
+    return Audit(sum(cells for _, _, cells, _ in found), [of_day(day) for day in range(rows.days)])

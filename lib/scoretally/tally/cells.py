@@ -2,11 +2,11 @@
 
 | Column | Meaning |
 |---|---|
-| `slicing`, `s0`, `s1`, ... | The segment: its slicing's position, and its values as text |
+| `day`, `slicing`, `s0`, `s1`, ... | The segment: the positions of its day and slicing, and its values as text |
 | `model`, `kind`, `scored`, `actual`, `predicted` | Positions and codes: see `metrics.cells.Kind` |
 | `clipped` | 1 if the true class's probability is below the log loss's floor |
 | `bin`, `step`, `part` | The grid's bin; the width that it was split by, and the lower edge of this piece |
-| `rows`, `weight` | How many rows, and their weight |
+| `rows`, `weight`, `weight_sq` | How many rows, their weight, and the sum of their sampling weights' squares |
 | `low`, `high` | Their lowest and highest score |
 | `loss`, `error`, `error_sq` | Weighted sums of the log loss or absolute error, the error, and its square |
 | `offset`, `offset_sq` | Weighted sums of a regression label's distance from `part`, and its square |
@@ -19,13 +19,13 @@ import re
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-SUMS = ("rows", "weight", "loss", "error", "error_sq", "offset", "offset_sq")
+SUMS = ("rows", "weight", "weight_sq", "loss", "error", "error_sq", "offset", "offset_sq")
 _MERGED_BY = {**dict.fromkeys(SUMS, F.sum), "low": F.min, "high": F.max}
 
 
 def segment_key(cells: DataFrame) -> list[str]:
     """The columns that tell one segment from another."""
-    return [name for name in cells.columns if re.fullmatch(r"slicing|s\d+", name)]
+    return [name for name in cells.columns if re.fullmatch(r"day|slicing|s\d+", name)]
 
 
 def merge(cells: DataFrame) -> DataFrame:

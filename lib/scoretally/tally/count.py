@@ -1,8 +1,11 @@
 """The scan: one `groupBy` counts the emitted cells of all models and segments."""
 
+import math
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from scoretally.errors import InputError
 from scoretally.metrics.cells import Kind
 from scoretally.metrics.losses import EPSILON
 from scoretally.rows.canonical import Rows
@@ -15,7 +18,10 @@ from scoretally.tally.grid import WHOLE, Splits, bin_count, bin_of, part_of
 def count(rows: Rows, splits: Splits) -> DataFrame:
     """The tally at its finest grain: by all segment columns together, and so without `slicing`."""
     cells, score = emit(rows), F.col("score")
-    segments, sizes = segment_key(cells), _key_sizes(rows, binned="score" in cells.columns)
+    if "day" not in cells.columns:
+        cells = cells.withColumn("day", F.lit(0))
+    sizes = _key_sizes(rows, binned="score" in cells.columns)
+    segments = [name for name in segment_key(cells) if name not in sizes]
     clipped = F.when(F.col("truth") < EPSILON, 1).otherwise(0) if "truth" in cells.columns else F.lit(0)
     cells = cells.withColumn("clipped", clipped)
     split = []
@@ -26,7 +32,7 @@ def count(rows: Rows, splits: Splits) -> DataFrame:
             split = ["step", "part"]
 
     # The hash aggregate is most of the cost, and is quickest with a narrow key that starts with a dense number.
-    measures = (value.alias(name) for name, value in _measures(cells).items())
+    measures = (value.alias(name) for name, value in _measures(cells, sampled=rows.models[0].sampled).items())
     tally = merge(cells.select(_pack(sizes).alias("key"), *split, *segments, *measures))
     unmeasured = {
         "step": F.lit(WHOLE),
@@ -48,7 +54,7 @@ def _grid(rows: Rows) -> str:
     return next((model.score_type for model in rows.models if model.score_type), "amount")
 
 
-def _measures(cells: DataFrame) -> dict[str, Column]:
+def _measures(cells: DataFrame, *, sampled: bool) -> dict[str, Column]:
     """What one emitted cell adds to its key."""
     score, truth, error = F.col("score"), F.col("truth"), F.col("error")
     sums: dict[str, Column] = {name: F.col(name) for name in ("error", "error_sq") if name in cells.columns}
@@ -61,19 +67,17 @@ def _measures(cells: DataFrame) -> dict[str, Column]:
     if "weight" in cells.columns:
         weight = F.when(F.col("kind") != int(Kind.SKIPPED), F.col("weight")).otherwise(0.0)
         sums = {"weight": weight, **{name: weight * value for name, value in sums.items()}}
+        sums |= {"weight_sq": weight * weight} if sampled else {}
         score = F.when(weight > 0, score)
     ends = {"low": score, "high": score} if "score" in cells.columns else {}
     return {"rows": F.col("copies") if "copies" in cells.columns else F.lit(1), **ends, **sums}
 
 
 def _key_sizes(rows: Rows, *, binned: bool) -> dict[str, int]:
-    """How many values each part of the key can take, from the least significant part up.
-
-    The limits on classes, models and thresholds keep their product inside a long.
-    """
+    """How many values each part of the key can take, from the least significant part up."""
     classes = len(rows.models[0].classes)
     small = 1 + max(classes, *(len(model.thresholds) for model in rows.models))
-    return {
+    sizes = {
         "bin": max(bin_count(_grid(rows)) if binned else 0, small),
         "actual": max(classes + 1, len(rows.checks)),
         "predicted": small,
@@ -81,7 +85,11 @@ def _key_sizes(rows: Rows, *, binned: bool) -> dict[str, int]:
         "model": len(rows.models),
         "kind": len(Kind),
         "clipped": 2,
+        "day": rows.days + 1,
     }
+    if math.prod(sizes.values()) >= 2**63:
+        raise InputError("So many classes, models and days do not fit in one scan. Take fewer days at a time.")
+    return sizes
 
 
 def _pack(sizes: dict[str, int]) -> Column:

@@ -1,0 +1,104 @@
+"""Trying the quality gates, for each day, model and segment."""
+
+import datetime
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from scoretally.evaluation.naming import stored_rows
+from scoretally.evaluation.outputs import Outputs
+from scoretally.metrics.catalog import METRICS
+from scoretally.rows.constants import constant_array
+from scoretally.spec import Spec
+from scoretally.spec.gates import Gate
+from scoretally.store.reading import Store
+from scoretally.tables import Run
+from scoretally.tally.cells import segment_key
+
+_TESTS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
+_UNJUDGED = "could not be judged: "
+
+
+def gate_rows(outputs: Outputs, spec: Spec, runs: Sequence[Run], store: Store | None) -> DataFrame:
+    """The `gates` table by position. A gate that cannot be judged has not passed, and its note says why."""
+    metrics = outputs.rows("metrics")
+    if any(gate.kind == "drop" for gate in spec.require):
+        metrics = _with_previous(metrics, spec, runs, store)
+    overall = outputs.reports.where(F.col("slicing") == 0).select(*segment_key(metrics), "model")
+    return reduce(DataFrame.unionByName, (_tried(gate, metrics, overall, spec) for gate in spec.require))
+
+
+def _tried(gate: Gate, metrics: DataFrame, overall: DataFrame, spec: Spec) -> DataFrame:
+    of_model = F.col("model") == spec.models.index(gate.model) if gate.model else F.lit(True)
+    chosen = of_model & (F.col("metric") == gate.metric) & (F.col("slicing") == spec.slicing_of(gate.by))
+    if gate.threshold is not None:
+        chosen &= F.col("threshold") == gate.threshold
+    rows = metrics.where(chosen & (F.col("rows") >= gate.min_rows))
+
+    value, doubt, why_null = _measure(gate)
+    test, limit = _TESTS[gate.test[0]], gate.test[1]
+    one_end, other_end = test(value - doubt, limit), test(value + doubt, limit)
+    straddles = F.lit("the error bound straddles the limit; lower --tolerance")
+    note = F.concat(F.lit(_UNJUDGED), F.when(value.isNull(), why_null).when(one_end != other_end, straddles))
+    passed = F.coalesce(one_end & other_end, F.lit(False))
+    tried = rows.select(*overall.columns, "threshold", value.alias("value"), passed.alias("passed"), note.alias("note"))
+
+    at = "" if gate.threshold is None else f" at {gate.threshold:g}"
+    size = f" and at least {gate.min_rows:,} rows" if gate.min_rows else ""
+    untried = overall.where(of_model).join(rows.select("day", "model"), ["day", "model"], "anti")
+    untried = untried.withColumns(
+        {"passed": F.lit(False), "note": F.lit(f"{_UNJUDGED}no segment has {gate.metric}{at}{size}")}
+    )
+    return tried.unionByName(untried, allowMissingColumns=True).withColumn("gate", F.lit(gate.name))
+
+
+def _measure(gate: Gate) -> tuple[Column, Column, Column]:
+    """What is held against the limit, the most that it can be off, and the reason if it is null."""
+    value, bound, note = F.col("value"), F.col("error_bound"), F.col("note")
+    if gate.kind == "value":
+        return value, bound, note
+    previous = F.col("previous")
+    if gate.metric == "bias":
+        value, previous = F.abs(value), F.abs(previous)
+    sign = 1 if next(metric for metric in METRICS if metric.name == gate.metric).larger_is_better else -1
+    why_null = F.when(value.isNull(), note).otherwise("the previous stored day has no value, or there is no such day")
+    return sign * (previous - value), bound + F.col("previous_bound"), why_null
+
+
+def _with_previous(metrics: DataFrame, spec: Spec, runs: Sequence[Run], store: Store | None) -> DataFrame:
+    """Add `previous` and `previous_bound`, from each model's latest earlier day: this run's, or else a stored one."""
+    own = sorted({run["date"] for run in runs})
+    stored = [] if store is None else _stored_before(store, spec, own)
+    known = metrics
+    if store and stored:
+        known = known.unionByName(stored_rows(metrics.sparkSession, store, "metrics", stored, spec, spec.days[0]))
+
+    def previous_days(model: str) -> list[int | None]:
+        days = [(run["date"] - spec.days[0]).days for run in (*runs, *stored) if run["model"] == model]
+        return [max((day for day in days if day < today), default=None) for today in range(len(spec.days))]
+
+    previous_day = constant_array(list(map(previous_days, spec.models)), "array<int>")[F.col("model")][F.col("day")]
+    key = [name for name in (*segment_key(metrics), "model", "metric", "threshold") if name != "day"]
+    before = known.where(F.col("metric").isin([gate.metric for gate in spec.require])).select(
+        F.struct("day", *key).alias("then"),
+        F.col("value").alias("previous"),
+        F.col("error_bound").alias("previous_bound"),
+    )
+    # Structs are equal where their nulls are, as segments and thresholds must be.
+    return metrics.join(before, F.struct(previous_day.alias("day"), *key) == F.col("then"), "left").drop("then")
+
+
+def _stored_before(store: Store, spec: Spec, own: list[datetime.date]) -> list[Run]:
+    """The complete runs on the other days, back to each model's last one before this run's first."""
+    found: list[Run] = []
+    wanting = set(spec.models)
+    for day in reversed([day for day in store.days() if day < own[-1] and day not in own]):
+        runs, _ = store.runs([day], wanting)
+        found += runs
+        wanting -= {run["model"] for run in runs if day < own[0]}
+        if not wanting:
+            break
+    return found

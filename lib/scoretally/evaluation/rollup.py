@@ -1,0 +1,129 @@
+"""The metrics of a range of days, from their stored tallies."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from scoretally.errors import InputError, count_of
+from scoretally.evaluation.naming import stored_rows
+from scoretally.evaluation.outputs import Outputs
+from scoretally.evaluation.record import Start
+from scoretally.evaluation.reports import segment_reports, tasks_for
+from scoretally.evaluation.result import Result
+from scoretally.evaluation.run import conclude
+from scoretally.evaluation.workspace import Workspace
+from scoretally.metrics.cells import Kind
+from scoretally.metrics.tolerance import OVER_TOLERANCE
+from scoretally.rows.classes import Classes, identity, sorted_classes
+from scoretally.rows.constants import constant_array
+from scoretally.rows.models import models_of
+from scoretally.rows.task import Task
+from scoretally.spec import Spec
+from scoretally.spec.stored import RollupSpec
+from scoretally.store.folders import folder_at
+from scoretally.store.guard import check_replaceable
+from scoretally.store.mergeable import mergeable_runs
+from scoretally.store.reading import Store
+from scoretally.tables import Run
+from scoretally.tally.cells import merge
+from scoretally.tally.coarsen import coarsened
+from scoretally.tally.slices import with_pooled
+
+log = logging.getLogger("scoretally")
+
+
+def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
+    """Merge the days. The result is dated at the last of the range, and its `date_from` is the first."""
+    start, store = Start.now(), Store(folder_at(options.store))
+    by_model, notices = mergeable_runs(store, options)
+    runs = [run for own in by_model.values() for run in own]
+    spec, classes = _spec_of(by_model, options), _classes_of(runs)
+    by_model = {model: by_model[model] for model in spec.models}
+    if spec.out:
+        check_replaceable(folder_at(spec.out), spec, options.from_)
+    models = models_of(spec, Task(runs[0]["task"], classes, {}, {}))
+    workspace = Workspace(spark, spec, start.run_id)
+
+    log.info("Merging the tallies")
+    daily = _recoded(stored_rows(spark, store, "tallies", runs, spec, options.from_), by_model, classes, options)
+    cells = workspace.keep(merge(daily.withColumn("day", F.lit(0))))
+    cells = coarsened(cells, size := cells.count())
+    log.info("Computing the metrics")
+    reports = workspace.keep(segment_reports(with_pooled(cells, models[0]).drop("step"), models, tasks_for(size)))
+
+    if loose := reports.where(F.array_contains("metrics__note", OVER_TOLERANCE)).count():
+        notices.append(
+            f"The error bound is above the tolerance in {count_of(loose, 'segment')}, as `note` says. "
+            "A rollup cannot refine: evaluate those days' predictions in one run for that."
+        )
+    shared = start.until_now(spark, spec) | {"date": options.to, "date_from": options.from_, "scans": 0}
+    records = [own[-1] | shared | {"classes": list(classes.names)} | _totals(own) for own in by_model.values()]
+    return conclude(spec, Outputs(reports, lambda: cells), records, workspace, notices)
+
+
+def _spec_of(by_model: Mapping[str, Sequence[Run]], options: RollupSpec) -> Spec:
+    """The days' own spec, for these models and without what belongs to a single day."""
+    specs = {model: Spec.from_json(runs[-1]["spec"]) for model, runs in by_model.items()}
+    first = next(iter(specs.values()))
+    spec = first.but(
+        **dict.fromkeys(("labels", "key", "from_", "to", "date_column", "where", "reference_date")),
+        **{name: getattr(options, name) for name in ("require", "out", "replace", "scratch")},
+        input=options.store,
+        date=options.to,
+        score={model: own.score[model] for model, own in specs.items() if model in own.score},
+        prediction={model: own.prediction[model] for model, own in specs.items() if model in own.prediction},
+        threshold=next((own.threshold for model, own in specs.items() if model in own.score), None),
+        metrics=[name for name in first.metrics if name != "score_psi"],
+        tolerance=first.tolerance if options.tolerance is None else options.tolerance,
+    )
+    if any(spec.thresholds_of(model) != own.thresholds_of(model) for model, own in specs.items()):
+        raise InputError("The models have different thresholds. Choose with --model.")
+    return spec
+
+
+def _classes_of(runs: Sequence[Run]) -> Classes:
+    """A day lists only the classes that it met, unless scores or `--classes` fix them."""
+    lists = Counter(tuple(run["classes"]) for run in runs)
+    if len(lists) == 1 or runs[0]["task"] == "binary":
+        return Classes(lists.most_common(1)[0][0], binary=runs[0]["task"] == "binary")
+    classes = sorted_classes({identity(name): name for names in lists for name in names})
+    if any(run["score_columns"] for run in runs):
+        raise InputError("The models have different classes. Choose with --model.")
+    return classes
+
+
+def _recoded(
+    cells: DataFrame, by_model: Mapping[str, Sequence[Run]], classes: Classes, options: RollupSpec
+) -> DataFrame:
+    """Give each day's classes the positions that they have among those of all the days."""
+    runs = [run for own in by_model.values() for run in own]
+    if classes.binary or all(tuple(run["classes"]) == classes.names for run in runs):
+        return cells
+    position = {identity(name): index for index, name in enumerate(classes.names)}
+    codes = {(run["model"], run["date"]): [position[identity(name)] for name in run["classes"]] for run in runs}
+    table = constant_array(
+        [[codes.get((model, day)) for day in options.days] for model in by_model], "array<array<int>>"
+    )
+    code, decision = table[F.col("model")][F.col("day")], F.col("kind") == int(Kind.DECISION)
+    names = ["scored"] if runs[0]["task"] == "multilabel" else ["actual", "predicted"]
+    return cells.withColumns({name: F.when(decision, code[F.col(name)]).otherwise(F.col(name)) for name in names})
+
+
+def _totals(runs: Sequence[Run]) -> Run:
+    left_out: Counter[tuple[str, ...]] = Counter()
+    for part in (part for run in runs for part in run["left_out"]):
+        left_out[part["reason"], part["column"], part["model"]] += part["rows"]
+    return {
+        **{
+            name: sum(run[name] for run in runs)
+            for name in ("rows_read", "rows_used", "rows_unlabelled", "rows_invalid")
+        },
+        "left_out": [
+            dict(zip(("reason", "column", "model", "rows"), (*key, rows), strict=True))
+            for key, rows in left_out.items()
+        ],
+        "rolled_up_days": [run["date"] for run in runs],
+    }

@@ -1,0 +1,79 @@
+"""The part of one day's results that a person is shown. Its size does not grow with the number of segments."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pandas as pd
+
+from scoretally.errors import InputError
+from scoretally.spec import Spec
+from scoretally.tables import NULL_SEGMENT, OVERALL, Run
+
+MOST_FAILED_GATES = 200
+
+#: Some segments: for each `segment_by`, their `segment`.
+Segments = Mapping[str, Collection[str]]
+
+
+class Source(Protocol):
+    """The tables of some runs, in Spark or in a store."""
+
+    def top(self, table: str, where: Mapping[str, Any], order: str, most: int) -> tuple[pd.DataFrame, int]:
+        """The first rows with the given values, by a column (`-name` to descend), and how many there are in all."""
+
+    def of_segments(self, table: str, segments: Segments, metrics: Sequence[str] = ()) -> pd.DataFrame:
+        """Some segments' rows, of all metrics or of those named."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One day's tables, for the overall result, the segment in `focus`, and the largest of each slicing.
+
+    `sizes` says how many segments each slicing has in all. `failed` has the first of `failures` failed gates.
+    """
+
+    source: Source
+    runs: Sequence[Run]
+    spec: Spec
+    focus: Segments
+    segments: Segments
+    sizes: Mapping[str, int]
+    failed: pd.DataFrame
+    failures: int
+
+    @classmethod
+    def of(cls, source: Source, runs: Sequence[Run], most: int, focus: Mapping[str, str] | None = None) -> "Excerpt":
+        """Choose the segments. `runs` are of one day, and have the same slicings."""
+        spec, segments, sizes = Spec.from_json(runs[0]["spec"]), {OVERALL: [OVERALL]}, {}
+        for slicing in spec.slicing_names[1:]:
+            where = {"segment_by": slicing, "metric": "coverage", "model": runs[0]["model"]}
+            largest, sizes[slicing] = source.top("metrics", where, "-rows", most)
+            segments[slicing] = list(largest["segment"])
+        gated = any(Spec.from_json(run["spec"]).require for run in runs)
+        failed = source.top("gates", {"passed": False}, "-value", MOST_FAILED_GATES) if gated else (pd.DataFrame(), 0)
+        return cls(source, runs, spec, segment_named(spec, focus or {}), segments, sizes, *failed)
+
+    @property
+    def models(self) -> list[str]:
+        """The models' names."""
+        return [run["model"] for run in self.runs]
+
+    def in_focus(self, table: str) -> pd.DataFrame:
+        """One table's rows of the segment in focus."""
+        rows = self.source.of_segments(table, self.focus)
+        if rows.empty and table == "metrics":
+            ((slicing, (segment,)),) = self.focus.items()
+            raise InputError(f"There is no segment {segment!r} by {slicing}.")
+        return rows
+
+
+def segment_named(spec: Spec, values: Mapping[str, Any]) -> Segments:
+    """The one segment with these values."""
+    slicing = spec.slicing_of(values)
+    texts = [NULL_SEGMENT if values[name] is None else _text(values[name]) for name in spec.slicings[slicing]]
+    return {spec.slicing_names[slicing]: [",".join(texts) if texts else OVERALL]}
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,38 @@
+"""Values and names as a person reads them."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+VISIBLE_BOUND = 0.00005
+
+
+def plain(value: object, style: str = "") -> Text:
+    """Users' text as text: no markup, and no control characters for the terminal to obey."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)), style)
+
+
+def new_table(labels: Sequence[str], numbers: Sequence[str]) -> Table:
+    """A table whose first columns are text and whose others are numbers."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in labels:
+        table.add_column(plain(name), overflow="fold")
+    for name in numbers:
+        table.add_column(plain(name), justify="right", overflow="fold")
+    return table
+
+
+def number(value: float | None, bound: float | None = None) -> str:
+    """A metric's value, with its error bound where that shows in four decimals."""
+    if value is None or pd.isna(value):
+        return "n/a"
+    text = f"{value:,.4f}" if value == 0 or 0.001 <= abs(value) < 1e9 else f"{value:.3e}"
+    return text + (f" ±{bound:.4f}" if bound and bound >= VISIBLE_BOUND else "")
+
+
+def at(threshold: float | None) -> str:
+    """How a heading names a threshold."""
+    return "" if pd.isna(threshold) else f" at {threshold:.10g}"

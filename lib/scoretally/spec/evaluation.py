@@ -1,0 +1,221 @@
+"""The options of one evaluation."""
+
+import datetime
+import json
+import re
+import zoneinfo
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from scoretally.errors import InputError, listing, redact
+from scoretally.spec.gates import Gates
+from scoretally.spec.options import (
+    MAX_THRESHOLDS,
+    Allowance,
+    ClassName,
+    Columns,
+    Day,
+    Edges,
+    Location,
+    Locations,
+    Name,
+    Names,
+    Options,
+    by_key,
+    commas,
+    days_between,
+    in_order,
+    several,
+)
+from scoretally.tables import OVERALL
+
+MAX_MODELS = 50
+MAX_DAYS = 1_000
+WHY_DATE = "Results are stored by the day that they describe, and a default day could overwrite history."
+
+
+def _named(value: Any) -> Any:
+    """A model given without a name takes its column's."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, str):
+        return dict([split_name(value)])
+    return {_default_name(columns): columns} if (columns := list(map(str, several(value)))) else {}
+
+
+def _default_name(columns: list[str]) -> str:
+    return ",".join(columns if len(columns) <= 6 else [columns[0], "...", columns[-1]])
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """Read `[NAME=]COLUMNS`."""
+    named = re.fullmatch(r"([^=(\[]+)=(.*)", text)  # `p(y=1)` is a column
+    return (named[1].strip(), named[2].strip()) if named else (_default_name(commas(text)), text)
+
+
+def _zone(name: str) -> str:
+    try:
+        return zoneinfo.ZoneInfo(name).key
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("give a zone's name, such as UTC or Europe/Berlin") from None
+
+
+def recorded(location: str) -> str:
+    """A location as `runs` holds it: the same from any working folder, and without credentials."""
+    return redact(location).rstrip("/") if re.match(r"[A-Za-z][\w+.-]*:/", location) else str(Path(location).resolve())
+
+
+class Spec(Options):
+    """One evaluation. `docs/options.md` describes each field."""
+
+    input: Locations = ()
+    label: Name
+    labels: Locations = ()
+    key: Names = ()
+    score: Annotated[dict[Name, Columns], BeforeValidator(_named)] = {}
+    prediction: Annotated[dict[Name, Name], BeforeValidator(_named)] = {}
+    task: Literal["binary", "multiclass", "multilabel", "regression"] | None = None
+    positive: ClassName | None = None
+    classes: Annotated[tuple[ClassName, ...], BeforeValidator(commas)] = ()
+    score_type: Literal["probability", "raw"] = "probability"
+    threshold: Annotated[tuple[float, ...], BeforeValidator(several), AfterValidator(in_order)] = ()
+    weight: Name | None = None
+    weight_type: Literal["sampling", "frequency"] = "sampling"
+    by: Annotated[tuple[Columns, ...], BeforeValidator(several)] = ()
+    bucket: Annotated[dict[Name, Edges], BeforeValidator(by_key)] = {}
+    metrics: Names = ()
+    top_k: pydantic.PositiveInt | None = None
+    where: Name | None = None
+    tolerance: Annotated[float, Field(ge=0, le=1)] | None = None
+    max_invalid: Allowance = "0"
+    max_unlabelled: Allowance = "0"
+    missing_label: ClassName | None = None
+    date: Day | None = None
+    from_: Day | None = None
+    to: Day | None = None
+    date_column: Name | None = None
+    time_zone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    reference_date: Day | None = None
+    require: Gates = ()
+    out: Location | None = None
+    replace: bool = False
+    scratch: Location | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _pair_unnamed(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """A lone prediction without a name belongs to the lone score's model."""
+        prediction = options.get("prediction")
+        if (
+            isinstance(prediction, str)
+            and "=" not in prediction
+            and len(scores := _named(options.get("score", {}))) == 1
+        ):
+            return {**options, "prediction": {next(iter(scores)): prediction}}
+        return options
+
+    @pydantic.model_validator(mode="after")
+    def _check_together(self) -> "Spec":
+        outside = [value for value in self.threshold if not 0 <= value <= 1]
+        mistakes = {
+            "Give a model to evaluate, with --score or --prediction.": not self.models,
+            f"One run takes at most {MAX_MODELS} models.": len(self.models) > MAX_MODELS,
+            f"One run takes at most {MAX_THRESHOLDS} thresholds.": len(self.threshold) > MAX_THRESHOLDS,
+            "--threshold needs a --score to apply to.": self.threshold and not self.score,
+            f"--threshold {listing(outside)} is not a probability. For other scores add --score-type raw.": (
+                outside and self.score_type == "probability"
+            ),
+            "--top-k needs a --score.": self.top_k and not self.score,
+            "--weight-type needs --weight.": self.weight_type == "frequency" and not self.weight,
+            "A --by slicing names one column twice.": any(len(set(names)) < len(names) for names in self.by),
+            "--labels needs --key: the column that a label shares with its prediction.": self.labels and not self.key,
+            "Give --from and --to together.": bool(self.from_) != bool(self.to),
+            "Give --date, or --from and --to, but not both.": self.date and self.to,
+            "--from and --to need --date-column, to tell each row's day.": self.to and not self.date_column,
+            "--date-column needs --date, or --from and --to.": self.date_column and not self.days,
+            f"One run takes at most {MAX_DAYS:,} days.": len(self.days) > MAX_DAYS,
+            f"--out needs --date. {WHY_DATE}": self.out and not self.days,
+            "--reference-date needs --out: the store that holds that day.": self.reference_date and not self.out,
+            "--reference-date needs a --score to compare.": self.reference_date and not self.score,
+            "--reference-date must be before the days that are evaluated.": (
+                self.reference_date and self.days and self.reference_date >= self.days[0]
+            ),
+            "A gate on a drop needs --out: the store that holds the day before.": (
+                any(gate.kind == "drop" for gate in self.require) and not (self.out or self.to)
+            ),
+        }
+        for message, made in mistakes.items():
+            if made:
+                raise ValueError(message)
+        for gate in self.require:
+            self.slicing_of(gate.by)
+            if gate.model not in (None, *self.models):
+                raise ValueError(f"A gate names the model {gate.model!r}, but the models are {listing(self.models)}.")
+        return self
+
+    @property
+    def days(self) -> list[datetime.date]:
+        """The days that the results describe, if any is named. A tally numbers them from 0."""
+        return days_between(self.from_, self.to) if self.from_ and self.to else list(filter(None, [self.date]))
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The models' names, in the order given."""
+        return tuple(dict.fromkeys([*self.score, *self.prediction]))
+
+    @property
+    def slicings(self) -> tuple[tuple[str, ...], ...]:
+        """The columns of each slicing. The first has none: it is the overall result."""
+        bands = [(name,) for name in self.bucket if not any(name in slicing for slicing in self.by)]
+        return tuple(dict.fromkeys([(), *self.by, *bands]))
+
+    @property
+    def slicing_names(self) -> list[str]:
+        """Each slicing's `segment_by`."""
+        return [",".join(names) or OVERALL for names in self.slicings]
+
+    @property
+    def segment_columns(self) -> tuple[str, ...]:
+        """Every column that some slicing uses."""
+        return tuple(dict.fromkeys(name for slicing in self.slicings for name in slicing))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that an option names."""
+        scores = [name for names in self.score.values() for name in names]
+        others = filter(None, [self.weight, self.date_column, *self.key])
+        return [self.label, *scores, *self.prediction.values(), *self.segment_columns, *others]
+
+    def slicing_of(self, columns: Collection[str]) -> int:
+        """The position of the slicing by these columns, in any order."""
+        for index, names in enumerate(self.slicings):
+            if set(names) == set(columns):
+                return index
+        raise InputError(f"The results are not sliced by {','.join(columns)!r}, only by {listing(self.slicing_names)}.")
+
+    def thresholds_of(self, model: str) -> tuple[float, ...]:
+        """The thresholds for a model's score. Its own predictions take the place of the default."""
+        if model not in self.score:
+            return ()
+        has_default = self.score_type == "probability" and model not in self.prediction
+        return self.threshold or ((0.5,) if has_default else ())
+
+    def to_json(self) -> str:
+        """The spec as the `runs` table holds it. `from_json` reads it back."""
+        options = self.model_dump(mode="json")
+        options |= {name: list(map(recorded, options[name])) for name in ("input", "labels")}
+        options |= {name: recorded(options[name]) for name in ("out", "scratch") if options[name]}
+        return json.dumps({name.rstrip("_"): value for name, value in options.items()}, ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Spec":
+        """The spec of a stored run."""
+        return cls.parse(json.loads(text))
+
+    def but(self, **changes: Any) -> "Spec":
+        """A copy with other values for some options, checked again. None is an option's default."""
+        return self.parse({**dict(self), **changes})

@@ -1,0 +1,44 @@
+"""The options of the commands that start from a store."""
+
+import datetime
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from scoretally.spec.gates import Gates
+from scoretally.spec.options import Day, Location, Name, Options, days_between, several
+
+
+class Selection(Options):
+    """Some of a store's days and models."""
+
+    store: Location
+    date: Day | None = None
+    from_: Day | None = None
+    to: Day | None = None
+    model: Annotated[tuple[Name, ...], BeforeValidator(several)] = ()
+
+    def among(self, days: Iterable[datetime.date]) -> list[datetime.date]:
+        """The days that are chosen."""
+        first, last = self.date or self.from_ or datetime.date.min, self.date or self.to or datetime.date.max
+        return [day for day in days if first <= day <= last]
+
+
+class RollupSpec(Selection):
+    """Which stored days to merge. All else comes from their own specs."""
+
+    date: None = None
+    from_: Day
+    to: Day
+    allow_missing_days: bool = False
+    tolerance: Annotated[float, Field(ge=0, le=1)] | None = None
+    require: Gates = ()
+    out: Location | None = None
+    replace: bool = False
+    scratch: Location | None = None
+
+    @property
+    def days(self) -> list[datetime.date]:
+        """Every day of the range."""
+        return days_between(self.from_, self.to)

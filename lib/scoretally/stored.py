@@ -1,0 +1,108 @@
+"""`scoretally.load`: a store's tables in pandas."""
+
+import datetime
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoretally import tables
+from scoretally.errors import InputError, days_text, suggestion
+from scoretally.excerpt import segment_named
+from scoretally.report.summary import choose
+from scoretally.spec import Spec
+from scoretally.spec.stored import Selection
+from scoretally.store.folders import folder_at
+from scoretally.store.reading import Store, describe
+from scoretally.store.source import StoredSource
+from scoretally.tables import Run
+
+_FOR_USERS = [name for name in tables.ALL if name != "tallies"]
+
+
+class Stored(Mapping[str, pd.DataFrame]):
+    """The tables of a store's complete days, as `stored.metrics` or `stored["metrics"]`. Each is read on first use.
+
+    Each segment column is a column here, in place of `segment_keys`. It is null for a null value, and in the rows of
+    slicings that do not use it. If a table has a column of that name already, it gets the suffix `_segment`.
+    """
+
+    def __init__(self, store: Store, runs: Sequence[Run]) -> None:
+        self._store, self._runs = store, runs
+        self._read: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, table: str) -> pd.DataFrame:
+        if table not in _FOR_USERS:
+            raise KeyError(table)
+        if table not in self._read:
+            self._read[table] = self._expanded(self._store.read(table, self._runs)).to_pandas()
+        return self._read[table]
+
+    def __getattr__(self, table: str) -> pd.DataFrame:
+        if table not in _FOR_USERS:
+            raise AttributeError(f"There is no table {table!r}. {suggestion(table, _FOR_USERS)}")
+        return self[table]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_FOR_USERS)
+
+    def __len__(self) -> int:
+        return len(_FOR_USERS)
+
+    def __repr__(self) -> str:
+        return f"<Stored {days_text(run['date'] for run in self._runs)}: {', '.join(self)}>"
+
+    def history(
+        self, metric: str, *, segment: Mapping[str, Any] | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
+        """One metric of one segment, with a row for each day and a column for each model."""
+        segments = segment_named(Spec.from_json(self._runs[-1]["spec"]), segment or {})
+        rows = StoredSource(self._store, self._runs, keyed=False).of_segments("metrics", segments)
+        if rows.empty:
+            raise InputError(f"There is no segment {segment}.")
+        rows = choose(choose(rows, "metric", metric), "threshold", threshold)
+        return rows.pivot(index="date", columns="model", values="value")
+
+    def _expanded(self, rows: pa.Table) -> pa.Table:
+        if "segment_keys" not in rows.column_names:
+            return rows
+        specs = map(Spec.from_json, {run["run_id"]: run["spec"] for run in self._runs}.values())
+        place, keys = rows.column_names.index("segment_keys"), rows["segment_keys"]
+        rows = rows.drop_columns("segment_keys")
+        for at, name in enumerate(dict.fromkeys(name for spec in specs for name in spec.segment_columns)):
+            called = f"{name}_segment" if name in rows.column_names else name
+            rows = rows.add_column(place + at, called, pc.map_lookup(keys, name, "first"))
+        return rows
+
+
+def load(
+    out: str | os.PathLike[str],
+    *,
+    date: str | datetime.date | None = None,
+    from_: str | datetime.date | None = None,
+    to: str | datetime.date | None = None,
+    model: str | Sequence[str] | None = None,
+    allow_missing_days: bool = False,
+) -> Stored:
+    """Open a store, or some of its days and models. A local one needs no Spark.
+
+    A day that was not written to its end raises `InputError`, unless `allow_missing_days` leaves it out.
+
+    Example::
+
+        stored = scoretally.load("metrics/")
+        stored.metrics.query("metric == 'roc_auc' and region == 'EU'")
+        stored.history("roc_auc")
+    """
+    chosen = Selection.parse({"store": out, "date": date, "from_": from_, "to": to, "model": model})
+    store = Store(folder_at(chosen.store))
+    stored = store.stored_days()
+    runs, unfinished = store.runs(chosen.among(stored), chosen.model)
+    if unfinished and not allow_missing_days:
+        raise InputError(f"{describe(unfinished)} To read the rest, pass allow_missing_days=True.")
+    if not runs:
+        raise InputError(f"Nothing is stored for those days and models. The store has {days_text(stored)}.")
+    return Stored(store, runs)

@@ -1,0 +1,79 @@
+import pytest
+
+import oracle
+import scoretally
+from nightly import JOB, day, over_days
+from samples import evaluate_columns, predictions
+from scoretally import InputError
+
+pytestmark = pytest.mark.usefixtures("spark")
+
+
+def test_gates_are_tried_where_they_say_and_none_that_is_unjudged_passes(spark):
+    gates = [
+        "roc_auc >= 0.5",
+        "recall@0.3>=1",
+        "log_loss<0.1",
+        "f1@0.9>0",
+        {"gate": "roc_auc>0.5", "by": "g", "min_rows": 2},
+        {"gate": "recall@0.5>0", "by": "g", "min_rows": 99},
+    ]
+    labels, scores = [0, 1, 0, 1, 1, 1, 0], [0.1, 0.9, 0.6, 0.4, 0.7, 0.8, 0.2]
+    result = evaluate_columns(spark, labels, scores, g_=list("aabbccd"), by="g", threshold=[0.3, 0.5], require=gates)
+    assert not result.passed
+    assert {(row.gate, row.segment): (row.passed, row.note) for row in result.gates.collect()} == {
+        ("roc_auc>=0.5", "overall"): (True, None),
+        ("recall@0.3>=1", "overall"): (True, None),
+        ("log_loss<0.1", "overall"): (False, None),
+        ("f1@0.9>0", "overall"): (False, "could not be judged: no segment has f1 at 0.9"),
+        ("roc_auc>0.5 by g", "a"): (True, None),
+        ("roc_auc>0.5 by g", "b"): (False, None),
+        ("roc_auc>0.5 by g", "c"): (False, "could not be judged: no negative rows"),
+        ("recall@0.5>0 by g", "overall"): (
+            False,
+            "could not be judged: no segment has recall at 0.5 and at least 99 rows",
+        ),
+    }
+
+
+@pytest.mark.usefixtures("binned")
+def test_a_bound_that_straddles_the_limit_does_not_pass():
+    rows = predictions(5000)
+    limit = oracle.sk.roc_auc_score(rows.y, rows.p) - 0.0003
+    (gate,) = scoretally.evaluate(rows, label="y", score="p", require=f"roc_auc>={limit}").gates.collect()
+    assert (gate.value > limit, gate.passed, "straddles" in gate.note) == (True, False, True)
+
+
+def test_a_drop_is_from_the_previous_day_whether_stored_or_of_this_run(tmp_path):
+    frame = over_days(1500, [1, 4, 6])
+    frame = frame.assign(p=frame.p.where(frame.day != day(6), 1 - frame.p))
+    options = JOB | {"out": tmp_path, "date_column": "day"}
+    options["require"] = ["drop(roc_auc)<=0.2", {"gate": "drop(brier)<=0.1", "by": "region"}]
+    first = scoretally.evaluate(frame, **options, date=day(1))
+    assert {(row.passed, "no such day" in row.note) for row in first.gates.collect()} == {(False, True)}
+
+    scoretally.evaluate(frame, **options, from_=day(3), to=day(6))
+    gates = scoretally.load(tmp_path, from_=day(2)).gates
+    aucs = [oracle.sk.roc_auc_score(rows.y, rows.p) for _, rows in frame.groupby("day")]
+    assert gates.query("segment_by == 'overall'").value.tolist() == pytest.approx(
+        [aucs[0] - aucs[1], aucs[1] - aucs[2]]
+    )
+    assert gates.groupby("date").passed.agg(list).tolist() == [[True] * 5, [False] * 5]
+    assert gates.note.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        ("roc_auc", "write it in quotes"),
+        ("roc_acu>0.8", "Did you mean 'roc_auc'"),
+        ("rmse<1", "A binary task has no metric 'rmse'"),
+        ("drop(f1)<0.1", "needs --out"),
+        ({"gate": "f1>0", "by": "plan"}, "not sliced by 'plan'"),
+        ({"gate": "f1>0", "model": "q"}, "names the model 'q'"),
+        ({"gate": "f1>0", "minrows": 1}, "minrows"),
+    ],
+)
+def test_a_senseless_gate_is_refused(gate, message):
+    with pytest.raises(InputError, match=message):
+        scoretally.evaluate(predictions(10), **JOB, require=gate)

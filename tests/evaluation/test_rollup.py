@@ -1,0 +1,94 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oracle
+import scoretally
+from nightly import JOB, contents, day, over_days
+from samples import predictions, row_of
+from scoretally import InputError
+
+pytestmark = pytest.mark.usefixtures("spark")
+MONTH = over_days(120_000, range(1, 31))
+
+
+def days(last, first=1):
+    return {"from_": day(first), "to": day(last)}
+
+
+@pytest.fixture(scope="module")
+def month(spark, tmp_path_factory):
+    out = tmp_path_factory.mktemp("month")
+    scoretally.evaluate(MONTH, **JOB, weight="w", date_column="day", **days(30), out=out)
+    return out
+
+
+def test_a_month_equals_a_direct_evaluation(month, tmp_path):
+    result = scoretally.rollup(month, **days(30), out=tmp_path)
+    oracle.assert_segments_agree(result, MONTH, lambda part: oracle.binary(part.y, part.p, part.w))
+    assert 0 < row_of(result, "roc_auc").error_bound < 0.005
+    stored = scoretally.load(tmp_path)
+    counts = stored.confusion.query("segment_by == 'overall'").rows.tolist()
+    assert counts == oracle.sk.confusion_matrix(MONTH.y, MONTH.p >= 0.5).ravel().tolist()
+    assert stored.runs[["date_from", "date", "rows_used"]].to_numpy().tolist() == [[day(1), day(30), len(MONTH)]]
+
+    with pytest.raises(InputError, match=r"--from: .2027-01-01. stored, .2027-01-24. now"):
+        scoretally.rollup(month, **days(30, first=24), out=tmp_path)
+    with pytest.raises(InputError, match="holds rollups"):
+        scoretally.rollup(tmp_path, **days(30), allow_missing_days=True)
+
+
+def test_it_never_overwrites_daily_results(month):
+    before = contents(month)
+    with pytest.raises(InputError, match="holds daily results"):
+        scoretally.rollup(month, **days(7), out=month, replace=True)
+    assert contents(month) == before
+
+
+def test_missing_and_unlike_days_are_refused_by_name(month, tmp_path):
+    shutil.copytree(month, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("date=2027-01-0[234]"))
+    with pytest.raises(InputError, match="'p' lacks 2027-01-02 to 2027-01-04"):
+        scoretally.rollup(tmp_path, **days(6))
+    result = scoretally.rollup(tmp_path, **days(6), allow_missing_days=True, tolerance=1e-6)
+    assert result.runs.first().rolled_up_days == [day(1), day(5), day(6)]
+    assert "above the tolerance in 5 segments" in result.notices[-1]
+    assert row_of(result, "roc_auc").note == "the error bound is above the tolerance"
+
+    scoretally.evaluate(MONTH[:100], **JOB, out=tmp_path, date=day(3))
+    with pytest.raises(
+        InputError, match=r'differently on 2027-01-03:\n  --weight: none on 2027-01-03, "w" on most days'
+    ):
+        scoretally.rollup(tmp_path, **days(6), allow_missing_days=True)
+
+
+def test_exact_refined_and_whole_days_merge_inside_the_bound(tmp_path, monkeypatch):
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
+    monkeypatch.setattr("scoretally.tally.coarsen.MOST_EXACT_CELLS", 5000)
+    frames = [predictions(900), predictions(9000, 1, "narrow"), predictions(9000, 2), predictions(40_000, 3)]
+    for number, frame in enumerate(frames, start=1):
+        scoretally.evaluate(
+            frame, label="y", score="p", out=tmp_path, date=day(number), tolerance=0 if number == 4 else None
+        )
+    assert len(pd.read_parquet(tmp_path / "tallies" / "date=2027-01-04")) < 10_000
+    result = scoretally.rollup(tmp_path, **days(4))
+    oracle.assert_segments_agree(result, pd.concat(frames), lambda part: oracle.binary(part.y, part.p))
+
+
+def test_days_that_met_different_classes_merge_by_name(tmp_path):
+    frames = [pd.DataFrame({"y": list(y), "said": list(said)}) for y, said in (("bcdb", "bccd"), ("abca", "abab"))]
+    for number, frame in enumerate(frames, start=1):
+        scoretally.evaluate(frame, label="y", prediction="said", out=tmp_path, date=day(number))
+    result, both = scoretally.rollup(tmp_path, **days(2)), pd.concat(frames)
+    assert [row.rows for row in result.confusion.collect()] == oracle.sk.confusion_matrix(
+        both.y, both.said
+    ).ravel().tolist()
+
+
+def test_regression_merges_at_a_large_offset(tmp_path):
+    random = np.random.default_rng(0)
+    frame = over_days(400, [1, 2]).assign(y=1e9 + random.normal(size=400))
+    frame = frame.assign(said=frame.y + random.normal(size=400) / 2)
+    scoretally.evaluate(frame, label="y", prediction="said", date_column="day", **days(2), out=tmp_path)
+    assert scoretally.rollup(tmp_path, **days(2)).value("r2") == pytest.approx(oracle.sk.r2_score(frame.y, frame.said))

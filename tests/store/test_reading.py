@@ -1,0 +1,100 @@
+"""`load` and `show`, on a store of format 1 that is kept as it was written."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from typer.testing import CliRunner
+
+import oracle
+import scoretally
+from nightly import day
+from scoretally import InputError
+from scoretally.cli.commands import app
+
+FIXTURE = Path(__file__).parent / "format_1"
+STORE, ROWS = FIXTURE / "store", pd.read_csv(FIXTURE / "predictions.csv")
+AUCS = {
+    model: [oracle.sk.roc_auc_score(rows.y, rows[column]) for _, rows in ROWS[ROWS.region == "EU"].groupby("day")]
+    for model, column in (("a", "p"), ("b", "q"))
+}
+
+
+def show(*arguments, store=STORE):
+    return CliRunner().invoke(app, ["show", str(store), *arguments], catch_exceptions=False)
+
+
+def test_load_gives_every_table_with_its_segments_as_columns():
+    stored = scoretally.load(STORE)
+    assert all(len(stored[name]) for name in stored)
+    rows = stored.metrics.query("metric == 'roc_auc' and region == 'EU' and model == 'a'")
+    assert (rows.date.tolist(), rows.value.tolist()) == ([day(1), day(2)], pytest.approx(AUCS["a"]))
+    assert stored.history("roc_auc", segment={"region": "EU"}).b.tolist() == pytest.approx(AUCS["b"])
+    assert scoretally.load(STORE, from_="2027-01-02", model="b").runs[["date", "model"]].to_numpy().tolist() == [
+        [day(2), "b"]
+    ]
+
+
+def test_its_tallies_still_roll_up(spark):
+    result = scoretally.rollup(STORE, from_="2027-01-01", to="2027-01-02")
+    oracle.assert_segments_agree(result, ROWS, lambda part: oracle.binary(part.y, part.q), model="b")
+
+
+def test_show_prints_the_newest_day_and_loads_no_spark():
+    check = "import atexit, sys; atexit.register(lambda: print('pyspark' in sys.modules)); import scoretally.__main__"
+    done = subprocess.run([sys.executable, "-c", check, "show", STORE], capture_output=True, text=True, check=True)
+    text = " ".join(done.stdout.split())
+    assert "rows for 2027-01-02" in text
+    assert f"EU a {((ROWS.region == 'EU') & (ROWS.day == '2027-01-02')).sum()} {AUCS['a'][1]:.4f}" in text
+    assert text.endswith("False")
+
+
+def test_show_follows_a_metric_over_the_days():
+    text = " ".join(show("--history", "roc_auc", "--segment", "region=EU").stdout.split())
+    assert f"2027-01-01 {AUCS['a'][0]:.4f} {AUCS['b'][0]:.4f} 2027-01-02" in text
+    rows = json.loads(show("--history", "roc_auc", "--by", "region", "--model", "b", "--format", "json").stdout)
+    assert [row["value"] for row in rows if row["segment_keys"] == {"region": "EU"}] == pytest.approx(AUCS["b"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--date 2027-02-01", "Nothing is stored on 2027-02-01. The store has 2027-01-01, 2027-01-02"),
+        ("--model c", "Nothing is stored for 'c'"),
+        ("--by plan", "not sliced by 'plan'"),
+        ("--segment region=Mars", "no segment 'Mars'"),
+        ("--history roc_acu", "Did you mean 'roc_auc'"),
+    ],
+)
+def test_show_names_what_is_not_there(arguments, message):
+    with pytest.raises(InputError, match=message):
+        show(*arguments.split())
+
+
+def test_an_incomplete_day_is_named_and_the_others_stay_readable(tmp_path):
+    out = Path(shutil.copytree(STORE, tmp_path / "out"))
+    next(out.glob("curves/date=2027-01-01/a-*")).unlink()
+    assert "Incomplete: 'a' on 2027-01-01" in show(store=out).stderr
+    with pytest.raises(InputError, match="Incomplete"):
+        show("--date", "2027-01-01", store=out)
+    assert len(scoretally.load(out, allow_missing_days=True).runs) == 3
+
+
+def test_a_newer_format_is_neither_read_nor_written_to(spark, tmp_path):
+    out = Path(shutil.copytree(STORE, tmp_path / "out"))
+    pq.write_table(pa.table({"format_version": [99], "spec": [[1]]}), next(out.glob("runs/date=2027-01-02/a-*")))
+    with pytest.raises(InputError, match=r"format version 99.*Upgrade scoretally"):
+        scoretally.load(out)
+    with pytest.raises(InputError, match="format version 99"):
+        scoretally.evaluate(ROWS, label="y", score="p", out=out, date="2027-01-03", replace=True)
+
+
+def test_a_folder_without_results_says_so(tmp_path):
+    with pytest.raises(InputError, match="There are no results in"):
+        scoretally.load(tmp_path / "nowhere")
