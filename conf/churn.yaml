@@ -29,5 +29,11 @@ by:
 # A row with a bad score fails the run unless it is allowed here. Rows left out are counted in `runs`.
 max_invalid: 0.01%
 
+# A failed gate makes the command exit 3, after everything is written.
+require:
+  - roc_auc>=0.75
+  - {gate: roc_auc>=0.55, by: region, min_rows: 1000}
+  # - drop(roc_auc)<=0.02    # against the previous day in `out`
+
 # Where the tables go. Without it nothing is written; with it --date is required.
 # out: churn-metrics

@@ -24,7 +24,8 @@ def local_settings() -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.memory": f"{max(1, min(memory // 3, max(4, cores)))}g",
-        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
+        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC"
+        + " -XX:+UseTransparentHugePages" * (sys.platform == "linux"),
         "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
         # Each task fills its own hash table and ships it, so fewer and longer tasks are quicker.
         "spark.sql.files.maxPartitionBytes": "512m",

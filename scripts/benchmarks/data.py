@@ -49,6 +49,16 @@ def _scored_classes(random: np.random.Generator, rows: int, classes: int) -> Col
     return {"class": label, "scores": pa.ListArray.from_arrays(np.arange(rows + 1) * classes, shares.ravel())}
 
 
+def by_day(home: Path, rows: int, seed: int, days: int = 30) -> str:
+    """Churn predictions in a folder for each day, from the first of January."""
+    folder = home / f"days-{days}-{rows}-{seed}"
+    for index in range(days):
+        day = folder / f"day={np.datetime64('2027-01-01') + index}"
+        if not day.exists():
+            Path(dataset(folder, churn, rows // days, seed * 1000 + index)).rename(day)
+    return str(folder)
+
+
 def dataset(home: Path, maker: Maker, rows: int, seed: int) -> str:
     """A folder of Parquet files with the maker's columns, a `plan`, and a `region` whose sizes follow Zipf's law."""
     folder = home / f"{maker.__name__}-{rows}-{seed}"

@@ -6,8 +6,8 @@ from pyspark.sql import functions as F
 from scoretally.evaluation.reports import rows_of
 from scoretally.tally.grid import DISTINCT, Splits, step_for
 
-_FEWEST_PIECES, _MOST_PIECES = 64, 4096
-_MARGIN = 8
+_FEWEST_PIECES, _MOST_PIECES = 4, 4096
+_MARGIN = 4
 
 
 def finer_splits(reports: DataFrame, tally: DataFrame, splits: Splits, scans: int) -> Splits | None:

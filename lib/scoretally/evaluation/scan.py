@@ -1,7 +1,7 @@
 """From a source to a tally whose rows have passed the input rules."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -15,6 +15,7 @@ from scoretally.rows.fields import Fields
 from scoretally.rows.sources import without_blank_rows
 from scoretally.rows.task import Task, decide_task
 from scoretally.spec import Spec
+from scoretally.tally.arrange import is_crowded
 from scoretally.tally.audit import Audit, audit
 from scoretally.tally.count import count
 from scoretally.tally.grid import DISTINCT, Splits
@@ -40,7 +41,7 @@ class Scanner:
         self.fields = Fields.of(source, spec)
         self.scans = 0
         self.find_blanks = True
-        self.census = self._census(whole=False)
+        self.census: Census = self._census(whole=False)
 
     def scan(self, splits: Splits) -> Scan:
         """Tally the source, exactly if it is small. Raises `InputError` where too many rows fail a check."""
@@ -51,7 +52,7 @@ class Scanner:
 
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
-        tally = self.workspace.keep(count(rows, splits))
+        tally = self.workspace.keep(count(rows, splits, crowded=is_crowded(rows, self.census)))
         found = audit(tally, rows)
         failed = {check for totals in found.days for check in totals.left_out}
 
@@ -71,7 +72,12 @@ class Scanner:
 
     def _census(self, *, whole: bool) -> Census:
         log.info("Finding the classes")
-        return take_census(self.source, [] if self.spec.task == "regression" else self.fields.of_classes, whole=whole)
+        classes = [] if self.spec.task == "regression" else self.fields.of_classes
+        if whole:  # counting segments too could cost as much as the scan
+            return replace(take_census(self.source, classes, [], whole=True), segments=self.census.segments)
+        # A band is one of few, whatever the values that it is made from.
+        segments = [field for field in self.fields.segments if field.option != "bucket"]
+        return take_census(self.source, classes, [segments], whole=False)
 
     def _task(self) -> Task:
         """Decide from the first rows if they are enough, and else from them all."""

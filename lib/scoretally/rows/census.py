@@ -1,4 +1,4 @@
-"""The spellings in the class columns.
+"""The spellings in the class columns, and the number of segments.
 
 Spellings are matched to classes once each, in Python. The scan then only compares a cell with constants.
 """
@@ -6,7 +6,7 @@ Spellings are matched to classes once each, in Python. The scan then only compar
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from scoretally.rows.classes import Spellings
@@ -26,6 +26,8 @@ class Census:
     """
 
     spellings: Mapping[str, Spellings]
+    #: About how many segments each grouping has. Only plans and limits rest on it, never a result.
+    segments: Sequence[int]
     small: bool
     complete: bool
     overflowing: bool
@@ -36,21 +38,49 @@ class Census:
         return any(1 in seen.values() for seen in self.spellings.values())
 
 
-def take_census(source: DataFrame, fields: Sequence[Field], *, whole: bool) -> Census:
-    """Count the spellings in the whole input, or in just enough rows to tell whether it is small."""
+def take_census(
+    source: DataFrame, fields: Sequence[Field], groupings: Sequence[Sequence[Field]], *, whole: bool
+) -> Census:
+    """Count the spellings in the whole input, or in just enough rows to tell whether it is small.
+
+    The same job estimates how many segments each of the `groupings` has.
+    """
     distinct = list({field.name: field for field in fields}.values())
-    values = source.select(F.lit(0).alias("row"), *(field.comparable.alias(field.as_typed) for field in distinct))
-    counted = (values if whole else values.limit(SMALL_INPUT + 1)).groupBy(*values.columns).count()
+    values = source.select(
+        F.lit(0).alias("row"),
+        *(field.comparable.alias(field.as_typed) for field in distinct),
+        *(_mark(grouping).alias(f"grouping_{index}") for index, grouping in enumerate(groupings)),
+    )
     arrays = {field.as_typed for field in distinct if field.is_array}
     texts = F.array([(F.col(n) if n in arrays else F.array(n)).cast("array<string>") for n in values.columns])
+    counted = (values if whole else values.limit(SMALL_INPUT + 1)).groupBy(*values.columns).count()
     stacked = counted.select(F.posexplode(texts), "count").select("pos", F.explode("col").alias("text"), "count")
-    most = 1 + len(distinct) * _MOST_SPELLINGS
-    found = stacked.groupBy("pos", "text").agg(F.sum("count")).orderBy("pos").limit(most + 1).collect()
+    listed, rows = stacked.groupBy("pos", "text").agg(F.sum("count").alias("rows")), F.col("rows")
+    # Of the segments, it is enough to know how many were met once, twice, and more often.
+    is_segment = F.col("pos") > len(distinct)
+    text = F.when(is_segment, F.least(rows, F.lit(3)).cast("string")).otherwise(F.col("text"))
+    brief = listed.groupBy("pos", text).agg(F.sum(F.when(is_segment, 1).otherwise(rows)))
+    found = brief.orderBy("pos").limit(2 + len(distinct) * _MOST_SPELLINGS + 3 * len(groupings)).collect()
 
     columns: list[dict[str | None, int]] = [{} for _ in values.columns]
-    for position, text, rows in found:
-        columns[position][text] = rows
+    for position, spelling, count in found:
+        columns[position][spelling] = count
     small = sum(columns[0].values()) <= SMALL_INPUT
-    spellings = {field.name: seen for field, seen in zip(distinct, columns[1:], strict=True)}
-    overflowing = any(len(seen) > _MOST_SPELLINGS for seen in columns)
-    return Census(spellings, small, complete=whole or small, overflowing=overflowing)
+    spellings = {field.name: seen for field, seen in zip(distinct, columns[1:], strict=False)}
+    return Census(
+        spellings,
+        [_segments(met, complete=whole or small) for met in columns[1 + len(distinct) :]],
+        small,
+        complete=whole or small,
+        overflowing=any(len(seen) > _MOST_SPELLINGS for seen in columns),
+    )
+
+
+def _mark(grouping: Sequence[Field]) -> Column:
+    return F.xxhash64(F.lit(0), *(part for field in grouping for part in (field.value, field.value.isNull())))
+
+
+def _segments(met: Spellings, *, complete: bool) -> int:
+    """Chao's estimate: the more segments were met just once, the more have not been met at all."""
+    once, twice = met.get("1", 0), met.get("2", 0)
+    return sum(met.values()) + (0 if complete else once * (once - 1) // (2 * (twice + 1)))

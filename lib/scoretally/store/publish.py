@@ -15,6 +15,12 @@ from scoretally.store.guard import check_replaceable
 from scoretally.store.staging import Staging
 from scoretally.tables import Run
 
+_PARQUET = {"maxRecordsPerFile": "0"} | {
+    # These hardly ever repeat, and Parquet would find that out the slow way.
+    f"parquet.enable.dictionary#{name}": "false"
+    for name in ("low", "high", "loss", "error", "error_sq", "offset", "offset_sq", "tpr", "fpr", "precision")
+}
+
 
 def publish(folder: Folder, spec: Spec, frames: Mapping[str, DataFrame], runs: Sequence[Run]) -> None:
     """Replace the days of `runs`. A table that is not among the `frames` is empty."""
@@ -23,14 +29,20 @@ def publish(folder: Folder, spec: Spec, frames: Mapping[str, DataFrame], runs: S
     with closing(Staging(folder, runs[0]["run_id"], spec.models, days, publishing=True)) as staging:
         check_replaceable(folder, spec, runs[0]["date_from"] if runs[0]["rolled_up_days"] else None)
 
+        def place(table: str, run: Run) -> str:
+            return f"{staging.path}/{table}/date={run['date']}/file={spec.models.index(run['model'])}"
+
         def stage(table: str) -> None:
-            position = F.array_position(F.lit(list(spec.models)), F.col("model")) - 1
-            parts = frames[table].withColumn("file", position).repartition("date", "file")
-            writer = parts.write.option("maxRecordsPerFile", 0).partitionBy("date", "file")
-            writer.parquet(folder.url(f"{staging.path}/{table}"))
+            if len(runs) == 1:  # one file needs no shuffle and no sort
+                writer, path = frames[table].drop("date").coalesce(1).write, place(table, runs[0])
+            else:
+                position = F.array_position(F.lit(list(spec.models)), F.col("model")) - 1
+                parts = frames[table].withColumn("file", position).repartition("date", "file")
+                writer, path = parts.write.partitionBy("date", "file"), f"{staging.path}/{table}"
+            writer.options(**_PARQUET).parquet(folder.url(path))
 
         def staged(table: str, run: Run) -> str | None:
-            path = f"{staging.path}/{table}/date={run['date']}/file={spec.models.index(run['model'])}"
+            path = place(table, run)
             names = [name for name in folder.names(path) if name.startswith("part-")]
             if not names and table == tables.ALL[0]:
                 raise OSError(f"The executors' files did not appear in {folder.location}. They must share that folder.")
@@ -38,5 +50,5 @@ def publish(folder: Folder, spec: Spec, frames: Mapping[str, DataFrame], runs: S
             return f"{path}/{names[0]}" if names else None
 
         with ThreadPoolExecutor() as pool:  # each table is one small job, and they need not wait for each other
-            list(pool.map(stage, frames))
+            list(pool.map(stage, reversed(list(frames))))  # the largest is the last
         commit(staging, runs, staged)

@@ -10,14 +10,15 @@ from scoretally.metrics.cells import Kind
 from scoretally.metrics.losses import EPSILON
 from scoretally.rows.canonical import Rows
 from scoretally.rows.constants import constant_array
+from scoretally.tally.arrange import clustered
 from scoretally.tally.cells import merge, segment_key
 from scoretally.tally.emit import emit
 from scoretally.tally.grid import WHOLE, Splits, bin_count, bin_of, part_of
 
 
-def count(rows: Rows, splits: Splits) -> DataFrame:
+def count(rows: Rows, splits: Splits, *, crowded: bool = False) -> DataFrame:
     """The tally at its finest grain: by all segment columns together, and so without `slicing`."""
-    cells, score = emit(rows), F.col("score")
+    cells, score = emit(clustered(rows) if crowded else rows), F.col("score")
     if "day" not in cells.columns:
         cells = cells.withColumn("day", F.lit(0))
     sizes = _key_sizes(rows, binned="score" in cells.columns)
@@ -33,7 +34,10 @@ def count(rows: Rows, splits: Splits) -> DataFrame:
 
     # The hash aggregate is most of the cost, and is quickest with a narrow key that starts with a dense number.
     measures = (value.alias(name) for name, value in _measures(cells, sampled=rows.models[0].sampled).items())
-    tally = merge(cells.select(_pack(sizes).alias("key"), *split, *segments, *measures))
+    cells = cells.select(_pack(sizes).alias("key"), *split, *segments, *measures)
+    if crowded:  # Spark's small first table would only be missed, and a key with a null in it goes straight past
+        cells = cells.withColumn("bypass", F.when(F.col("key") < 0, 0))
+    tally = merge(cells).drop("bypass")
     unmeasured = {
         "step": F.lit(WHOLE),
         "part": F.lit(0.0),
