@@ -4,6 +4,7 @@ import warnings
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
@@ -35,6 +36,23 @@ def decisions(y, predicted, w):
 PRF = ("precision", "recall", "f1")
 
 
+def sweep(y, score, w):
+    """The true and false positives at each distinct score, from the highest down."""
+    weights = pd.DataFrame({"tp": w * y, "fp": w * (1 - y)}).groupby(np.asarray(score)).sum()
+    return weights[::-1].cumsum()
+
+
+def placements(y, score):
+    """DeLong's components, from every pair of a positive and a negative."""
+    y, score = np.asarray(y), np.asarray(score)
+    wins = (np.sign(score[y == 1, None] - score[y == 0]) + 1) / 2
+    return wins.mean(axis=1), wins.mean(axis=0)
+
+
+def delong_se(sides):
+    return np.sqrt(sum(side.var(ddof=1) / len(side) for side in sides))
+
+
 def binary(y, score, w=None, threshold=0.5, probability=True):
     y, score = np.asarray(y), np.asarray(score)
     w = np.ones(len(y)) if w is None else np.asarray(w, dtype=float)
@@ -53,11 +71,20 @@ def binary(y, score, w=None, threshold=0.5, probability=True):
         "f1": _defined(f1[1]),
         "specificity": _defined(recall[0]),
         "fpr": _defined(1 - recall[0]),
+        "selection_rate": np.average(predicted, weights=w),
         "npv": _defined(precision[0]),
         "roc_auc": sk.roc_auc_score(y, score, sample_weight=w) if len(set(y)) == 2 else None,
         "average_precision": sk.average_precision_score(y, score, sample_weight=w) if y.any() else None,
     }
+    points = sweep(y, score, w)
+    expected["best_f1"] = (2 * points.tp / (points.tp + points.fp + w[y == 1].sum())).max() if y.any() else None
+    expected["ks"] = (
+        np.abs(np.subtract(*sk.roc_curve(y, score, sample_weight=w)[:2])).max() if len(set(y)) == 2 else None
+    )
     if probability:
+        band = np.searchsorted(np.arange(1, 10) / 10, score)
+        expected["ece"] = np.abs(np.bincount(band, w * (score - y))).sum() / w.sum()
+        expected["mean_score"] = np.average(score, weights=w)
         expected["log_loss"] = sk.log_loss(y, score, sample_weight=w, labels=[0, 1])
         expected["brier"] = sk.brier_score_loss(y, score, sample_weight=w, pos_label=1)
     return expected
@@ -129,6 +156,7 @@ def regression(y, predicted, w=None):
 
 def assert_agrees(rows, expected):
     """The rows of one segment and model hold just the expected metrics, each within its own error bound."""
+    rows = [row for row in rows if not row["metric"].endswith(("_threshold", "_gap"))]
     assert sorted(row["metric"] for row in rows) == sorted(expected)
     for row in rows:
         truth = expected[row["metric"]]

@@ -22,6 +22,9 @@ class Source(Protocol):
     def top(self, table: str, where: Mapping[str, Any], order: str, most: int) -> tuple[pd.DataFrame, int]:
         """The first rows with the given values, by a column (`-name` to descend), and how many there are in all."""
 
+    def extremes(self, slicing: str, metrics: Sequence[str]) -> pd.DataFrame:
+        """For each model, metric and threshold, the slicing's rows with the lowest and the highest value."""
+
     def of_segments(self, table: str, segments: Segments, metrics: Sequence[str] = ()) -> pd.DataFrame:
         """Some segments' rows, of all metrics or of those named."""
 

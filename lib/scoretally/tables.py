@@ -32,6 +32,27 @@ BY_SEGMENT = {
         ("class_label", _TEXT),
         *((name, _REAL) for name in ("threshold", "tp", "fp", "fn", "tn", "tpr", "fpr", "precision")),
     ],
+    "gains": [
+        ("decile", pa.int32()),
+        *((name, _REAL) for name in ("threshold", "share", "tp", "fp", "precision", "recall", "lift")),
+    ],
+    "calibration": [
+        *((name, _REAL) for name in ("score_low", "score_high")),
+        ("rows", _COUNT),
+        *((name, _REAL) for name in ("weight", "mean_score", "observed_rate", "ci_low", "ci_high")),
+    ],
+    "comparisons": [
+        *((name, _TEXT) for name in ("champion", "metric")),
+        *((name, _REAL) for name in ("threshold", "difference", "ci_low", "ci_high", "p_value")),
+        ("rows", _COUNT),
+        ("note", _TEXT),
+    ],
+    "weak_segments": [
+        ("rank", pa.int32()),
+        ("metric", _TEXT),
+        *((name, _REAL) for name in ("threshold", "value", "rest", "difference", "p_value", "q_value")),
+        ("rows", _COUNT),
+    ],
     "gates": [("gate", _TEXT), ("threshold", _REAL), ("value", _REAL), ("passed", pa.bool_()), ("note", _TEXT)],
     # `tally.cells` describes these.
     "tallies": [

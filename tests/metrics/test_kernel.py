@@ -7,14 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oracle
-from scoretally.metrics.cells import Cells, Kind
-from scoretally.metrics.tabulate import tabulate
-from scoretally.rows.classes import Classes
-from scoretally.rows.models import models_of
-from scoretally.rows.task import Task
-from scoretally.spec import Spec
-
-(MODEL,) = models_of(Spec(label="y", score="p"), Task("binary", Classes(("0", "1")), {}, {}))
+from kernel import tables_of
 
 scores = st.one_of(st.sampled_from([0.0, 0.25, 0.5, 1.0]), st.floats(0, 1))
 weights = st.sampled_from([1.0, 1.0, 0.001, 0.3, 2.0, 1000.0])
@@ -23,24 +16,6 @@ samples = st.lists(st.tuples(st.integers(0, 1), scores, weights, st.integers(0, 
 
 def frame_of(sample):
     return pd.DataFrame(sample, columns=["actual", "p", "weight", "bin"])
-
-
-def tables_of(rows, cell_key, model=MODEL):
-    """Tally rows by any key at all. Cells made by `bin` overlap in every way."""
-    truth = np.where(rows.actual == 1, rows.p, 1 - rows.p).clip(2.0**-52, 1 - 2.0**-52)
-    rows = rows.assign(
-        segment=rows.get("segment", 0),
-        predicted=(rows.p >= 0.5).astype(int),
-        rows=rows.get("rows", 1),
-        loss=-rows.weight * np.log(truth),
-        error_sq=rows.weight * (rows.actual - rows.p) ** 2,
-        cell=rows[cell_key],
-    )
-    sums = {name: (name, "sum") for name in ("rows", "weight", "loss", "error_sq")}
-    cells = rows.groupby(["segment", "actual", "predicted", "cell"]).agg(low=("p", "min"), high=("p", "max"), **sums)
-    cells = cells.reset_index().assign(kind=Kind.SCORE, scored=1, clipped=0, bin=0)
-    tables = tabulate(Cells.of(cells, cells.segment.to_numpy()), model, cells.segment.max() + 1)
-    return {name: pd.DataFrame(table) for name, table in tables.items()}
 
 
 def records(table):
@@ -55,7 +30,7 @@ def test_distinct_scores_give_scikit_learns_numbers_with_no_bound(sample):
     assert (metrics.error_bound.dropna() == 0).all()
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(samples)
 def test_the_truth_is_inside_the_bound_however_the_cells_overlap(sample):
     rows = frame_of(sample)

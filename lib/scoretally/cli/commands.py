@@ -28,7 +28,7 @@ One = str | None
 Many = list[str] | None
 OutputFormat = Annotated[Format | None, _flag("table|json|csv", "A summary (default), or the metrics rows.")]
 SparkConf = Annotated[Many, _flag("KEY=VALUE", "A Spark setting. Repeatable.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's log, and the trace of a failure.")]
+Verbose = Annotated[bool | None, typer.Option("--verbose", help="Show Spark's log, and the trace of a failure.")]
 Store = Annotated[str, typer.Argument(metavar="OUT", help="The folder that --out wrote.", show_default=False)]
 From = Annotated[One, typer.Option("--from", metavar="YYYY-MM-DD", help="The first day of a range.")]
 To = Annotated[One, _flag("YYYY-MM-DD", "The last day of a range.")]
@@ -36,7 +36,7 @@ Models = Annotated[Many, _flag("NAME", "Only this model. Repeatable.")]
 Segment = Annotated[Many, _flag("COL=VALUE", "Show this segment in place of the overall result.")]
 Require = Annotated[Many, _flag("GATE", "A quality gate, such as 'roc_auc>=0.8'. A failure exits 3. Repeatable.")]
 Out = Annotated[One, _flag("FOLDER", "Where to store the tables.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Overwrite stored results that had other options.")]
+Replace = Annotated[bool | None, typer.Option("--replace", help="Overwrite stored results that had other options.")]
 Scratch = Annotated[One, _flag("FOLDER", "A shared folder for work in progress, to survive lost executors.")]
 
 
@@ -81,6 +81,20 @@ def evaluate(
     bucket: Annotated[Many, _flag("COL=E1,E2", "Slice a numeric column by these edges. Repeatable.")] = None,
     metrics: Annotated[One, _flag("A,B", "Only these metrics.")] = None,
     top_k: Annotated[One, _flag("K", "Add top_k_accuracy to a multiclass task.")] = None,
+    confidence: Annotated[One, _flag("C", "The level of the intervals and tests. Default: 0.95.")] = None,
+    champion: Annotated[One, _flag("NAME", "The model that the others are tested against. Default: the first.")] = None,
+    compare: Annotated[
+        bool | None, typer.Option("--compare/--no-compare", help="Test the models, in a second scan.")
+    ] = None,
+    cost_fp: Annotated[One, _flag("COST", "What a false positive costs. Adds min_cost and its threshold.")] = None,
+    cost_fn: Annotated[One, _flag("COST", "What a false negative costs.")] = None,
+    at_precision: Annotated[Many, _flag("P", "Add the recall and threshold at this precision. Repeatable.")] = None,
+    at_fpr: Annotated[Many, _flag("F", "Add the recall and threshold at this FPR. Repeatable.")] = None,
+    top: Annotated[Many, _flag("K%", "Add precision, recall and lift in the top K%. Repeatable.")] = None,
+    weak_metric: Annotated[
+        One, _flag("METRIC", "What makes a segment weak. Default: roc_auc, accuracy or mae.")
+    ] = None,
+    min_rows: Annotated[One, _flag("N", "Withhold the results of segments with fewer rows.")] = None,
     where: Annotated[One, _flag("SQL", "A row filter.")] = None,
     tolerance: Annotated[One, _flag("E", "The largest error bound on an AUC or average precision. 0 is exact.")] = None,
     max_invalid: Annotated[One, _flag("N|P%", "How many invalid rows may be left out. Default: 0.")] = None,
@@ -94,12 +108,12 @@ def evaluate(
     reference_date: Annotated[One, _flag("YYYY-MM-DD", "Add score_psi, against this day of --out.")] = None,
     require: Require = None,
     out: Out = None,
-    replace: Replace = False,
+    replace: Replace = None,
     scratch: Scratch = None,
     segment: Segment = None,
     format: OutputFormat = None,
     conf: SparkConf = None,
-    verbose: Verbose = False,
+    verbose: Verbose = None,
 ) -> None:
     """Evaluate predictions, overall and by segment.
 
@@ -121,12 +135,12 @@ def rollup(
     tolerance: Annotated[One, _flag("E", "The error bound above which to say so. Default: the days' own.")] = None,
     require: Require = None,
     out: Out = None,
-    replace: Replace = False,
+    replace: Replace = None,
     scratch: Scratch = None,
     segment: Segment = None,
     format: OutputFormat = None,
     conf: SparkConf = None,
-    verbose: Verbose = False,
+    verbose: Verbose = None,
 ) -> None:
     """Merge stored days into the metrics of a range, without reading a prediction.
 
@@ -166,9 +180,9 @@ def demo(
         "scoretally-demo"
     ),
     rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many customers to make up.")] = 500_000,
-    verbose: Verbose = False,
+    verbose: Verbose = None,
 ) -> None:
     """Make up churn predictions from two models, and evaluate them by region."""
     from scoretally.cli.demo import run_demo
 
-    run_demo(folder, rows, verbose=verbose)
+    run_demo(folder, rows, verbose=bool(verbose))

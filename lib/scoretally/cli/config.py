@@ -15,7 +15,7 @@ _DAYS = {"date", "from_", "to"}
 
 def job_options(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The options of the file named by `config`, each replaced by its flag where that was given."""
-    given = {name: value for name, value in flags.items() if name != "config" and value not in (None, [], (), False)}
+    given = {name: value for name, value in flags.items() if name != "config" and value not in (None, [], ())}
     for name in ("score", "prediction"):
         if name in given:
             given[name] = given[name][0] if len(given[name]) == 1 else _by_name(name, given[name])

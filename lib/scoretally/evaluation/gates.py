@@ -8,9 +8,10 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from scoretally.errors import InputError
 from scoretally.evaluation.naming import stored_rows
 from scoretally.evaluation.outputs import Outputs
-from scoretally.metrics.catalog import METRICS
+from scoretally.metrics.catalog import named
 from scoretally.rows.constants import constant_array
 from scoretally.spec import Spec
 from scoretally.spec.gates import Gate
@@ -24,26 +25,30 @@ _UNJUDGED = "could not be judged: "
 
 def gate_rows(outputs: Outputs, spec: Spec, runs: Sequence[Run], store: Store | None) -> DataFrame:
     """The `gates` table by position. A gate that cannot be judged has not passed, and its note says why."""
-    metrics = outputs.rows("metrics")
+    metrics = outputs.rows("metrics").drop("se")
+    if any(gate.kind == "not_worse" for gate in spec.require) and "comparisons" not in outputs.others:
+        raise InputError("A not_worse gate cannot be tried, since the models have no metric to be compared on.")
     if any(gate.kind == "drop" for gate in spec.require):
         metrics = _with_previous(metrics, spec, runs, store)
     overall = outputs.reports.where(F.col("slicing") == 0).select(*segment_key(metrics), "model")
-    return reduce(DataFrame.unionByName, (_tried(gate, metrics, overall, spec) for gate in spec.require))
+    tried = (
+        _tried(gate, outputs.rows("comparisons") if gate.kind == "not_worse" else metrics, overall, spec)
+        for gate in spec.require
+    )
+    return reduce(DataFrame.unionByName, tried)
 
 
-def _tried(gate: Gate, metrics: DataFrame, overall: DataFrame, spec: Spec) -> DataFrame:
+def _tried(gate: Gate, rows: DataFrame, overall: DataFrame, spec: Spec) -> DataFrame:
     of_model = F.col("model") == spec.models.index(gate.model) if gate.model else F.lit(True)
+    if gate.kind == "not_worse" and not gate.model:
+        of_model = F.col("model") != spec.champion_position
     chosen = of_model & (F.col("metric") == gate.metric) & (F.col("slicing") == spec.slicing_of(gate.by))
     if gate.threshold is not None:
         chosen &= F.col("threshold") == gate.threshold
-    rows = metrics.where(chosen & (F.col("rows") >= gate.min_rows))
+    rows = rows.where(chosen & (F.col("rows") >= gate.min_rows))
 
-    value, doubt, why_null = _measure(gate)
-    test, limit = _TESTS[gate.test[0]], gate.test[1]
-    one_end, other_end = test(value - doubt, limit), test(value + doubt, limit)
-    straddles = F.lit("the error bound straddles the limit; lower --tolerance")
-    note = F.concat(F.lit(_UNJUDGED), F.when(value.isNull(), why_null).when(one_end != other_end, straddles))
-    passed = F.coalesce(one_end & other_end, F.lit(False))
+    value, passed, why = _not_worse(gate, spec) if gate.kind == "not_worse" else _against_limit(gate)
+    passed, note = F.coalesce(passed, F.lit(False)), F.concat(F.lit(_UNJUDGED), why)
     tried = rows.select(*overall.columns, "threshold", value.alias("value"), passed.alias("passed"), note.alias("note"))
 
     at = "" if gate.threshold is None else f" at {gate.threshold:g}"
@@ -55,6 +60,26 @@ def _tried(gate: Gate, metrics: DataFrame, overall: DataFrame, spec: Spec) -> Da
     return tried.unionByName(untried, allowMissingColumns=True).withColumn("gate", F.lit(gate.name))
 
 
+def _not_worse(gate: Gate, spec: Spec) -> tuple[Column, Column, Column]:
+    """The difference from the champion, whether it passes, and the reason if it cannot be judged."""
+    difference, p_value = F.col("difference"), F.col("p_value")
+    passed = (_sign(gate) * difference >= 0) | (p_value >= 1 - spec.confidence)
+    return difference, p_value.isNotNull() & passed, F.when(p_value.isNull(), F.col("note"))
+
+
+def _against_limit(gate: Gate) -> tuple[Column, Column, Column]:
+    """What is held against the limit, whether it passes, and the reason if it cannot be judged."""
+    value, doubt, why_null = _measure(gate)
+    test, limit = _TESTS[gate.test[0]], gate.test[1]
+    one_end, other_end = test(value - doubt, limit), test(value + doubt, limit)
+    straddles = F.lit("the error bound straddles the limit; lower --tolerance")
+    return value, one_end & other_end, F.when(value.isNull(), why_null).when(one_end != other_end, straddles)
+
+
+def _sign(gate: Gate) -> int:
+    return 1 if any(metric.larger_is_better for metric in named(gate.metric)) else -1
+
+
 def _measure(gate: Gate) -> tuple[Column, Column, Column]:
     """What is held against the limit, the most that it can be off, and the reason if it is null."""
     value, bound, note = F.col("value"), F.col("error_bound"), F.col("note")
@@ -63,9 +88,8 @@ def _measure(gate: Gate) -> tuple[Column, Column, Column]:
     previous = F.col("previous")
     if gate.metric == "bias":
         value, previous = F.abs(value), F.abs(previous)
-    sign = 1 if next(metric for metric in METRICS if metric.name == gate.metric).larger_is_better else -1
     why_null = F.when(value.isNull(), note).otherwise("the previous stored day has no value, or there is no such day")
-    return sign * (previous - value), bound + F.col("previous_bound"), why_null
+    return _sign(gate) * (previous - value), bound + F.col("previous_bound"), why_null
 
 
 def _with_previous(metrics: DataFrame, spec: Spec, runs: Sequence[Run], store: Store | None) -> DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -24,9 +24,10 @@ from scoretally.tally.slices import by_slicing, with_pooled
 CELLS_A_TASK = 400_000
 
 #: The tables that the UDF computes.
-COMPUTED = ("metrics", "class_metrics", "confusion", "curves")
+COMPUTED = ("metrics", "class_metrics", "confusion", "curves", "gains", "calibration")
 _LAYOUT = {name: tables.BY_SEGMENT[name] for name in COMPUTED} | {
-    "blame": [("bin", pa.int32()), ("excess", pa.float64())]
+    "metrics": [*tables.BY_SEGMENT["metrics"], ("se", pa.float64())],
+    "blame": [("bin", pa.int32()), ("excess", pa.float64())],
 }
 
 for _shipped in (udfs, sys.modules["scoretally.metrics"]):
@@ -45,19 +46,16 @@ def tasks_for(cell_count: int) -> int:
     return math.ceil(cell_count / CELLS_A_TASK)
 
 
-def segment_reports(cells: DataFrame, models: Sequence[Model], tasks: int) -> DataFrame:
+def segment_reports(cells: DataFrame, models: Sequence[Model], tasks: int, min_rows: int) -> DataFrame:
     """One row for each segment and model: the segment's key, `model`, and the tables' columns as arrays."""
     key = segment_key(cells)
-    arrays = [
-        T.StructField(f"{table}__{name}", T.ArrayType(from_arrow_type(kind)))
-        for table, columns in _LAYOUT.items()
-        for name, kind in columns
-    ]
+    arrays = [(f"{table}__{name}", pa.list_(kind)) for table, columns in _LAYOUT.items() for name, kind in columns]
     layout = {table: [name for name, _ in columns] for table, columns in _LAYOUT.items()}
-    return cells.repartition(tasks, *key).mapInPandas(
+    reports = cells.repartition(tasks, *key).mapInPandas(
         partial(udfs.report_segments, key=key, models=models, layout=layout),
-        T.StructType([*cells.select(*key, "model").schema, *arrays]),
+        schema_of(cells, [*key, "model"], arrays),
     )
+    return reports.where((F.col("slicing") == 0) | (F.col("metrics__rows")[0] >= min_rows)) if min_rows else reports
 
 
 def _settled_by_range(tally: DataFrame, cell_count: int, spec: Spec, model: Model, ranges: int) -> DataFrame:
@@ -83,3 +81,10 @@ def _unmerged(cells: DataFrame) -> DataFrame:
 def rows_of(table: str) -> Column:
     """Expand a report into its rows of one table."""
     return F.inline(F.arrays_zip(*(F.col(f"{table}__{name}").alias(name) for name, _ in _LAYOUT[table])))
+
+
+def schema_of(frame: DataFrame, key: list[str], columns: Iterable[tuple[str, pa.DataType]]) -> T.StructType:
+    """A frame's key, and then some further columns."""
+    return T.StructType(
+        [*frame.select(key).schema, *(T.StructField(name, from_arrow_type(kind)) for name, kind in columns)]
+    )

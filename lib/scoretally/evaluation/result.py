@@ -60,6 +60,26 @@ class Result:
         return self._table("curves")
 
     @property
+    def gains(self) -> DataFrame:
+        """What each segment's top 10%, 20% and so on of the scores take."""
+        return self._table("gains")
+
+    @property
+    def calibration(self) -> DataFrame:
+        """Each segment's mean score and observed rate, in ten bands of probability."""
+        return self._table("calibration")
+
+    @property
+    def comparisons(self) -> DataFrame:
+        """Each model less the champion, with the paired interval and p-value."""
+        return self._table("comparisons")
+
+    @property
+    def weak_segments(self) -> DataFrame:
+        """The segments that are significantly worse than the others, ranked."""
+        return self._table("weak_segments")
+
+    @property
     def gates(self) -> DataFrame:
         """One row for each gate and segment that it was tried on."""
         return self._table("gates")

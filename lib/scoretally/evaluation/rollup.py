@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from scoretally.errors import InputError, count_of
+from scoretally.errors import InputError, count_of, listing
 from scoretally.evaluation.naming import stored_rows
 from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.record import Start
@@ -15,7 +15,7 @@ from scoretally.evaluation.reports import segment_reports, tasks_for
 from scoretally.evaluation.result import Result
 from scoretally.evaluation.run import conclude
 from scoretally.evaluation.workspace import Workspace
-from scoretally.metrics.cells import Kind
+from scoretally.metrics.cells import Kind, Model
 from scoretally.metrics.tolerance import OVER_TOLERANCE
 from scoretally.rows.classes import Classes, identity, sorted_classes
 from scoretally.rows.constants import constant_array
@@ -45,6 +45,7 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
     if spec.out:
         check_replaceable(folder_at(spec.out), spec, options.from_)
     models = models_of(spec, Task(runs[0]["task"], classes, {}, {}))
+    _require_tallied(models, runs)
     workspace = Workspace(spark, spec, start.run_id)
 
     log.info("Merging the tallies")
@@ -52,7 +53,8 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
     cells = workspace.keep(merge(daily.withColumn("day", F.lit(0))))
     cells = coarsened(cells, size := cells.count())
     log.info("Computing the metrics")
-    reports = workspace.keep(segment_reports(with_pooled(cells, models[0]).drop("step"), models, tasks_for(size)))
+    pooled = with_pooled(cells, models[0]).drop("step")
+    reports = workspace.keep(segment_reports(pooled, models, tasks_for(size), spec.min_rows))
 
     if loose := reports.where(F.array_contains("metrics__note", OVER_TOLERANCE)).count():
         notices.append(
@@ -61,7 +63,7 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
         )
     shared = start.until_now(spark, spec) | {"date": options.to, "date_from": options.from_, "scans": 0}
     records = [own[-1] | shared | {"classes": list(classes.names)} | _totals(own) for own in by_model.values()]
-    return conclude(spec, Outputs(reports, lambda: cells), records, workspace, notices)
+    return conclude(spec, Outputs(reports, models, lambda: cells), records, workspace, notices)
 
 
 def _spec_of(by_model: Mapping[str, Sequence[Run]], options: RollupSpec) -> Spec:
@@ -72,6 +74,9 @@ def _spec_of(by_model: Mapping[str, Sequence[Run]], options: RollupSpec) -> Spec
         **dict.fromkeys(("labels", "key", "from_", "to", "date_column", "where", "reference_date")),
         **{name: getattr(options, name) for name in ("require", "out", "replace", "scratch")},
         input=options.store,
+        champion=None,
+        compare=False,
+        min_rows=max(Spec.from_json(run["spec"]).min_rows for runs in by_model.values() for run in runs),
         date=options.to,
         score={model: own.score[model] for model, own in specs.items() if model in own.score},
         prediction={model: own.prediction[model] for model, own in specs.items() if model in own.prediction},
@@ -82,6 +87,17 @@ def _spec_of(by_model: Mapping[str, Sequence[Run]], options: RollupSpec) -> Spec
     if any(spec.thresholds_of(model) != own.thresholds_of(model) for model, own in specs.items()):
         raise InputError("The models have different thresholds. Choose with --model.")
     return spec
+
+
+def _require_tallied(models: Sequence[Model], runs: Sequence[Run]) -> None:
+    """A day that was evaluated for fewer metrics may have kept too little."""
+    wanted, task = {model.name: model for model in models}, Task(models[0].task, Classes(models[0].classes), {}, {})
+    for run in {(run["run_id"], run["model"]): run for run in runs}.values():
+        (then,) = (model for model in models_of(Spec.from_json(run["spec"]), task) if model.name == run["model"])
+        now = wanted[then.name]
+        if (now.reads - then.reads) & {"Ranking", "Losses", "Calibration"} or now.compares_pairs != then.compares_pairs:
+            names = listing(set(now.metrics).symmetric_difference(then.metrics))
+            raise InputError(f"The tallies of {run['date']} are for other metrics: {names}. Rerun that day with them.")
 
 
 def _classes_of(runs: Sequence[Run]) -> Classes:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pyspark.sql import DataFrame, SparkSession
 
 from scoretally.errors import InputError, days_text
+from scoretally.evaluation.across import with_findings
+from scoretally.evaluation.comparisons import comparisons, contrasts_of
 from scoretally.evaluation.gates import gate_rows
 from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.record import Start, run_records
@@ -43,18 +45,21 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
     with explaining_bad_files():
         scanner = Scanner(_rows(spark, spec, source, labels, workspace), spec, workspace)
         scan, reports = _refined(scanner, reference)
+        contrasts = contrasts_of(spec, scan.rows.models)
+        compared = {"comparisons": comparisons(scan, reports, spec, contrasts, workspace)} if contrasts else {}
 
     def tallies() -> DataFrame:
         return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec)
 
-    runs = run_records(spec, scan, start, scanner.scans)
+    runs = run_records(spec, scan, start, scanner.scans + len(compared))
     empty = set(spec.days).difference(run["date"] for run in runs)
     notices = [f"No usable rows on {days_text(empty)}, so nothing is stored or replaced there."] if empty else []
-    return conclude(spec, Outputs(reports, tallies), runs, workspace, notices)
+    return conclude(spec, Outputs(reports, scan.rows.models, tallies, compared), runs, workspace, notices)
 
 
 def conclude(spec: Spec, outputs: Outputs, runs: list[Run], workspace: Workspace, notices: list[str]) -> Result:
-    """Try the gates, and store the result if the spec says where."""
+    """Set the segments side by side, try the gates, and store the result if the spec says where."""
+    outputs = with_findings(outputs, spec, workspace)
     if spec.require:
         log.info("Trying the gates")
         gates = gate_rows(outputs, spec, runs, Store(folder_at(spec.out)) if spec.out else None)
@@ -88,7 +93,8 @@ def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataF
         log.info("Computing the metrics")
         models, size = scan.rows.models, scan.audit.cells
         cells = with_reference(sliced_cells(scan.tally, size, spec, models, split=not scan.splits.none), reference)
-        reports = scanner.workspace.keep(segment_reports(cells, models, tasks_for(size * len(spec.slicings))))
+        tasks = tasks_for(size * len(spec.slicings))
+        reports = scanner.workspace.keep(segment_reports(cells, models, tasks, spec.min_rows))
         rounds += 1
         splits = finer_splits(reports, scan.tally, scan.splits, rounds)
     return scan, reports

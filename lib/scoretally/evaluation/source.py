@@ -22,12 +22,21 @@ class SparkSource:
 
     def top(self, table: str, where: Mapping[str, Any], order: str, most: int) -> tuple[pd.DataFrame, int]:
         """The first rows with the given values, and how many there are in all."""
-        rows = self.table(table).where(reduce(operator.and_, (F.col(name) == value for name, value in where.items())))
+        rows = self.table(table).where(
+            reduce(operator.and_, (F.col(name) == value for name, value in where.items()), F.lit(True))
+        )
         column = F.col(order.lstrip("-"))
         first = collected(
             rows.orderBy(column.desc() if order[0] == "-" else column.asc_nulls_last(), "segment").limit(most)
         )
         return first, len(first) if len(first) < most else rows.count()
+
+    def extremes(self, slicing: str, metrics: Sequence[str]) -> pd.DataFrame:
+        """The rows with the lowest and the highest values."""
+        chosen = (F.col("segment_by") == slicing) & F.col("metric").isin(list(metrics)) & F.col("value").isNotNull()
+        key, pair = ["segment_by", "model", "metric", "threshold"], F.struct("value", "segment")
+        ends = self.table("metrics").where(chosen).groupBy(key).agg(F.array(F.min(pair), F.max(pair)).alias("ends"))
+        return collected(ends.select(*key, F.inline("ends")).orderBy(*key))
 
     def of_segments(self, table: str, segments: Segments, metrics: Sequence[str] = ()) -> pd.DataFrame:
         """Some segments' rows."""

@@ -10,9 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoretally.metrics.cells import Array, Cells, Kind, Model
-from scoretally.metrics.ordering import Axis, settle, starts
+from scoretally.metrics.across import gaps, weak_segments
+from scoretally.metrics.cells import Array, Cells, Kind, Model, sum_by_class
+from scoretally.metrics.ordering import Axis, rivals, settle, starts
+from scoretally.metrics.paired import Contrast, Differences, paired_test
 from scoretally.metrics.tabulate import Table, tabulate
+
+INPUT_CHANGED = "The input changed between two scans of it. Run again once it is settled."
 
 
 def report_segments(
@@ -53,7 +57,8 @@ def settle_ranges(
         # A cell without weight has no scores. Any place will do for it.
         cells = Cells.of(frame, curve)
         axis = Axis(curve, np.nan_to_num(cells.low), np.nan_to_num(cells.high))
-        credit, slack = settle(cells, axis, above[0, curve], above[1, curve])
+        positives, negatives = rivals(cells, axis)
+        credit, slack = settle(cells, axis, positives + above[0, curve], negatives + above[1, curve])
 
         first_tick = np.flatnonzero(starts(axis.curve))
         ticks = np.diff(first_tick, append=len(axis.curve))
@@ -63,6 +68,36 @@ def settle_ranges(
         whose = frame[[*key, "model", "kind", "scored"]].iloc[merged.cumcount().to_numpy() == 0].reset_index(drop=True)
         totals = merged[sums].sum().assign(low=merged["low"].min(), high=merged["high"].max())
         yield whose.join(totals.reset_index().drop(columns="piece"))
+
+
+def set_side_by_side(
+    batches: Iterable[pd.DataFrame], weak_metrics: Sequence[str | None], confidence: float, columns: list[str]
+) -> Iterator[pd.DataFrame]:
+    """From the metrics of all of a day's segments, give their gaps, and with a `rank`, the weak ones."""
+    for frame in _gathered(batches):
+        for _, own in frame.groupby(["day", "model"]):
+            metric = weak_metrics[own["model"].iloc[0]]
+            for found in (gaps(own), *([weak_segments(own, metric, confidence)] if metric else [])):
+                yield found.reindex(columns=columns)
+
+
+def compare_pairs(
+    batches: Iterable[pd.DataFrame], key: list[str], contrasts: Sequence[Contrast], champion: Model
+) -> Iterator[pd.DataFrame]:
+    """From the sums of `tally.pairs.differences`, give one row for each segment and contrast."""
+    for frame in _gathered(batches):
+        _, first, segment = np.unique(frame["id"], return_index=True, return_inverse=True)
+        sums = {
+            name: sum_by_class(segment, frame["side"].to_numpy(), frame[name].fillna(0).to_numpy(), (len(first), 2))
+            for name in frame.columns.difference([*key, "id", "side"])
+        }
+        tallied = frame["tallied"].to_numpy()[first]
+        if (sums["rows"].sum(axis=1) != tallied).any():
+            raise RuntimeError(INPUT_CHANGED)
+        for index, contrast in enumerate(contrasts):
+            own = (sums[f"{name}_{index}"] for name in ("estimate", "linear", "square"))
+            tested = paired_test(contrast.metric, Differences(sums["weight"], sums["weight_sq"], *own), champion)
+            yield frame[key].iloc[first].assign(**vars(contrast), champion=champion.name, rows=tallied, **tested)
 
 
 def _gathered(batches: Iterable[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -8,6 +8,7 @@ import uuid
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 
+from scoretally.evaluation.udfs import INPUT_CHANGED
 from scoretally.spec import Spec
 from scoretally.store.folders import folder_at
 from scoretally.store.staging import Staging
@@ -38,6 +39,8 @@ class Workspace:
             if lacking := re.search(r"No module named '(pandas|numpy|pyarrow)", str(error)):
                 advice = "Set PYSPARK_PYTHON to a Python that has it before Spark starts, or activate that environment."
                 raise RuntimeError(f"Spark's Python workers have no {lacking[1]}. {advice}") from None
+            if INPUT_CHANGED in str(error):
+                raise RuntimeError(INPUT_CHANGED) from None
             raise
 
     def _materialise(self, frame: DataFrame) -> DataFrame:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ Array = NDArray[Any]
 NEGATIVE, POSITIVE = 0, 1
 #: The `scored` of the curve that takes the scores of all classes together.
 POOLED = -1
+#: Calibration is judged in this many equal bands of probability, and no bin straddles two.
+BANDS = 10
 
 
 class Kind(IntEnum):
@@ -50,7 +53,10 @@ class Model:
     #: Whether rows have sampling weights, which unlike counts do not say how much evidence there is.
     sampled: bool = False
     has_reference: bool = False
-    metrics: frozenset[str] = frozenset()
+    confidence: float = 0.95
+    #: What a false positive and a false negative cost.
+    costs: tuple[float, float] | None = None
+    metrics: tuple[str, ...] = ()
     class_metrics: frozenset[str] = frozenset()
     #: The names of the states that those metrics read, such as `Ranking`.
     reads: frozenset[str] = frozenset()
@@ -61,6 +67,16 @@ class Model:
         if self.task in ("multilabel", "regression"):
             return (Kind.SET if self.task == "multilabel" else Kind.MOMENTS), 0
         return (Kind.DECISION, 0) if self.decides else (Kind.SCORE, POSITIVE)
+
+    @property
+    def usual_thresholds(self) -> list[float]:
+        """Its thresholds, from the nearest to 0.5 outwards."""
+        return sorted(self.thresholds, key=lambda threshold: abs(threshold - 0.5))
+
+    @property
+    def z(self) -> float:
+        """How many standard errors an interval reaches to each side."""
+        return NormalDist().inv_cdf((1 + self.confidence) / 2)
 
     @property
     def compares_pairs(self) -> bool:
@@ -99,6 +115,8 @@ class Cells:
         """Take the arrays from a frame's columns. A sum that the frame lacks is NaN."""
         absent = np.full(len(frame), np.nan)
         columns = {name: frame[name].to_numpy() if name in frame else absent for name in _COLUMNS}
+        if np.isnan(columns["weight_sq"]).all():  # a weight that counts rows is a sum of ones
+            columns["weight_sq"] = columns["weight"]
         return cls(segment=segment, **columns)
 
     def where(self, chosen: Array) -> "Cells":
@@ -106,7 +124,10 @@ class Cells:
         if chosen.all():
             return self
         positions = np.flatnonzero(chosen)
-        return Cells(**{name: values[positions] for name, values in vars(self).items()})
+        # Columns that are one array, as the absent ones are, stay so.
+        taken = {id(values): values for values in vars(self).values()}
+        taken = {key: values[positions] for key, values in taken.items()}
+        return Cells(**{name: taken[id(values)] for name, values in vars(self).items()})
 
 
 _COLUMNS = [field.name for field in fields(Cells)][1:]

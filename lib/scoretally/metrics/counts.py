@@ -1,6 +1,6 @@
 """Metrics of a confusion matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -14,23 +14,29 @@ ABSENT_CLASS = "classes absent from the segment are left out"
 class Counts:
     """Hits and misses by segment and class, for one way of deciding: a threshold, or the given predictions."""
 
-    def __init__(self, cells: Cells, tp: Array, fp: Array, fn: Array) -> None:
-        self.cells, self.tp, self.fp, self.fn = cells, tp, fp, fn
-        self.actual, self.predicted = tp + fn, tp + fp
+    def __init__(self, cells: Cells, shape: tuple[int, int], sides: Iterable[tuple[Array, Array]]) -> None:
+        """`sides` are the class and the mask of the cells that are true positives, false positives, false negatives."""
+        self.cells, sides = cells, list(sides)
+
+        def sums(weight: Array) -> list[Array]:
+            return [sum_by_class(cells.segment, label, weight * mask, shape) for label, mask in sides]
+
+        self.tp, self.fp, self.fn = counts = sums(cells.weight)
+        self.squares = counts if cells.weight_sq is cells.weight else sums(cells.weight_sq)
+        self.actual, self.predicted = self.tp + self.fn, self.tp + self.fp
         self.total = self.actual.sum(axis=1)
 
     @classmethod
     def of_decisions(cls, cells: Cells, shape: tuple[int, int]) -> "Counts":
         """From cells whose `actual` and `predicted` are classes."""
         hit = cells.actual == cells.predicted
-        parts = ((cells.actual, hit), (cells.predicted, ~hit), (cells.actual, ~hit))
-        return cls(cells, *(sum_by_class(cells.segment, label, cells.weight * mask, shape) for label, mask in parts))
+        return cls(cells, shape, ((cells.actual, hit), (cells.predicted, ~hit), (cells.actual, ~hit)))
 
     @classmethod
     def of_memberships(cls, cells: Cells, shape: tuple[int, int]) -> "Counts":
         """From cells that say whether rows have, and were given, the class `scored`."""
         masks = (cells.actual & cells.predicted, cells.predicted > cells.actual, cells.predicted < cells.actual)
-        return cls(cells, *(sum_by_class(cells.segment, cells.scored, cells.weight * mask, shape) for mask in masks))
+        return cls(cells, shape, ((cells.scored, mask) for mask in masks))
 
 
 #: A metric of one class, from its true positives, false positives and false negatives.
@@ -97,6 +103,11 @@ def specificity(counts: Counts) -> Estimate:
 def fpr(counts: Counts) -> Estimate:
     """FP / (TN + FP)."""
     return ratio(counts.fp[:, POSITIVE], counts.actual[:, NEGATIVE], "no negative rows")
+
+
+def selection_rate(counts: Counts) -> Estimate:
+    """The share of the weight that was predicted positive."""
+    return ratio(counts.predicted[:, POSITIVE], counts.total, NO_ROWS)
 
 
 def npv(counts: Counts) -> Estimate:

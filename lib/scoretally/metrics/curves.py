@@ -5,18 +5,18 @@ import numpy as np
 from scoretally.metrics.cells import Array
 from scoretally.metrics.estimate import divide
 from scoretally.metrics.ordering import starts
-from scoretally.metrics.ranking import Ranking
+from scoretally.metrics.sweep import Sweep
 
 MAX_POINTS = 201
 MICRO, MACRO = "(micro)", "(macro)"
 
 
-def curve_points(ranking: Ranking) -> list[dict[str, Array]]:
+def curve_points(sweep: Sweep) -> list[dict[str, Array]]:
     """The curve of each scored class, and where there are several, their micro and macro averages."""
-    points = _thinned(ranking)
-    names = np.array([*ranking.model.classes, MICRO], dtype=object)
+    points = _thinned(sweep)
+    names = np.array([*sweep.model.classes, MICRO], dtype=object)
     named = {**points, "class_label": names[points["class_label"]]}
-    return [named] if ranking.model.task == "binary" else [named, _macro(points, ranking.shape[1])]
+    return [named] if sweep.model.task == "binary" else [named, _macro(points, sweep.shape[1])]
 
 
 def _macro(points: dict[str, Array], width: int) -> dict[str, Array]:
@@ -38,26 +38,12 @@ def _macro(points: dict[str, Array], width: int) -> dict[str, Array]:
     }
 
 
-def _thinned(ranking: Ranking) -> dict[str, Array]:
-    """Thinned curves. Each point's counts are exact for `score >= threshold`; the first has an infinite threshold."""
-    axis, cells = ranking.axis, ranking.cells
-    clean = axis.clean()
-    curve, threshold = axis.curve[clean], axis.score[clean]
-    tp, fp = (
-        axis.running(axis.at_low, cells.weight * side)[1][clean] for side in (ranking.positive, ~ranking.positive)
-    )
-
-    first = np.flatnonzero(starts(curve))
-    curve = np.insert(curve, first, curve[first])
-    threshold, tp, fp = np.insert(threshold, first, np.inf), np.insert(tp, first, 0.0), np.insert(fp, first, 0.0)
-
-    ends = np.flatnonzero(np.roll(starts(curve), -1))
-    lengths = np.diff(ends, prepend=-1)
-    positives, negatives, length = (np.repeat(values, lengths) for values in (tp[ends], fp[ends], lengths))
+def _thinned(sweep: Sweep) -> dict[str, Array]:
+    curve, tp, fp, positives, negatives = sweep.curve, sweep.tp, sweep.fp, sweep.positives, sweep.negatives
     points = {
-        "segment": curve // ranking.shape[1],
-        "class_label": curve % ranking.shape[1],
-        "threshold": threshold,
+        "segment": curve // sweep.shape[1],
+        "class_label": curve % sweep.shape[1],
+        "threshold": sweep.threshold,
         "tp": tp,
         "fp": fp,
         "fn": positives - tp,
@@ -66,7 +52,7 @@ def _thinned(ranking: Ranking) -> dict[str, Array]:
         "fpr": divide(fp, negatives),
         "precision": divide(tp, tp + fp),
     }
-    kept = (length <= MAX_POINTS) | _landmarks(curve, points["tpr"], points["fpr"])
+    kept = (sweep.lengths[sweep.owner] <= MAX_POINTS) | _landmarks(curve, points["tpr"], points["fpr"])
     return {name: values[kept] for name, values in points.items()}
 
 

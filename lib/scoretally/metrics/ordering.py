@@ -56,18 +56,22 @@ def starts(values: Array) -> Array:
     return np.concatenate([np.ones(min(len(values), 1), dtype=bool), values[1:] != values[:-1]])
 
 
-def settle(
-    cells: Cells, axis: Axis, positives_above: Array | float = 0.0, negatives_above: Array | float = 0.0
-) -> tuple[Array, Array]:
+def rivals(cells: Cells, axis: Axis) -> tuple[Array, Array]:
+    """For each cell, `Axis.outranking` of the positive weight and of the negative weight."""
+    positive = cells.actual == cells.scored
+    return np.array(axis.outranking(cells.weight * positive)), np.array(axis.outranking(cells.weight * ~positive))
+
+
+def settle(cells: Cells, axis: Axis, positives: Array, negatives: Array) -> tuple[Array, Array]:
     """Each cell's credit, and its slack: the most that the credit can be off.
 
     A negative cell's credit is the weight of the pairs in which a positive outranks it, a tie counting half. A positive
     cell's is its weight times the precision at its scores. Both add up over cells, so a long curve can be settled one
-    range of scores at a time, given the weights above that range.
+    range of scores at a time, once the weights above that range are added to its `rivals`.
     """
     positive = cells.actual == cells.scored
-    sure_over, sure_tp, maybe_over, maybe_tp = (w + positives_above for w in axis.outranking(cells.weight * positive))
-    _, sure_fp, _, maybe_fp = (w + negatives_above for w in axis.outranking(cells.weight * ~positive))
+    sure_over, sure_tp, maybe_over, maybe_tp = positives
+    _, sure_fp, _, maybe_fp = negatives
 
     fewest, most = (sure_over + sure_tp) / 2, (maybe_over + maybe_tp) / 2
 

@@ -15,6 +15,10 @@ class Population:
         self.shape = (segments, len(model.classes))
         self.rows = sum_by(self.used.segment, self.used.rows, segments)
         self.weight = sum_by(self.used.segment, self.used.weight, segments)
+        self.model = model
+        #: Whether the segment's rows all have one weight, or their weights are counts.
+        squares = sum_by(self.used.segment, self.used.weight_sq, segments)
+        self.even = (squares * self.rows <= self.weight**2 * (1 + 1e-9)) | (not model.sampled)
         self.skipped = sum_by(cells.segment, cells.rows * (cells.kind == Kind.SKIPPED), segments)
         members, label = self.used, self.used.actual
         if model.task == "multilabel":

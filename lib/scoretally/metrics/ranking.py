@@ -6,7 +6,7 @@ import numpy as np
 
 from scoretally.metrics.cells import POOLED, POSITIVE, Array, Cells, Kind, Model, sum_by
 from scoretally.metrics.estimate import Estimate, average, ratio
-from scoretally.metrics.ordering import Axis, settle
+from scoretally.metrics.ordering import Axis, rivals, settle
 
 _CLASSES = slice(POOLED)
 _ONE_CLASS = "the segment has only one class"
@@ -24,8 +24,9 @@ class Ranking:
         self.shape = (segments, len(model.classes) + 1)
         self.curve = cells.segment * self.shape[1] + cells.scored % self.shape[1]
         self.axis = Axis(self.curve, cells.low, cells.high)
+        self.rivals = rivals(cells, self.axis)
         if np.isnan(cells.credit).any():
-            credit, slack = settle(cells, self.axis)
+            credit, slack = settle(cells, self.axis, *self.rivals)
             cells = replace(cells, credit=credit, slack=slack)
         self.cells = cells
         self.positive = cells.actual == cells.scored

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from scoretally.metrics import confusion, regression, tolerance
-from scoretally.metrics.catalog import CLASS_METRICS, METRICS
+from scoretally.metrics.calibration import Calibration, reliability
+from scoretally.metrics.catalog import CLASS_METRICS, Metric, named
 from scoretally.metrics.cells import POSITIVE, Array, Cells, Kind, Model
 from scoretally.metrics.counts import Counts
 from scoretally.metrics.curves import curve_points
 from scoretally.metrics.drift import Drift
-from scoretally.metrics.estimate import Estimate
 from scoretally.metrics.losses import Losses
+from scoretally.metrics.operating import gains
 from scoretally.metrics.population import Population
 from scoretally.metrics.ranking import Ranking
 from scoretally.metrics.regression import Moments
 from scoretally.metrics.sets import Sets
+from scoretally.metrics.sweep import Sweep
 
 #: A table's columns, with `segment` to say whose each row is. NaN and None are both null.
 Table = dict[str, Array]
@@ -29,19 +31,17 @@ def tabulate(cells: Cells, model: Model, segments: int) -> dict[str, Table]:
     population = Population(cells, model, segments)
     names = np.array(model.classes, dtype=object)
     segment, rows = np.arange(segments), population.rows.astype(np.int64)
-    metrics = [metric for metric in METRICS if metric.name in model.metrics and model.task in metric.tasks]
+    metrics = [metric for name in model.metrics for metric in named(name) if model.task in metric.tasks]
     class_metrics = [metric for metric in CLASS_METRICS if metric.name in model.class_metrics]
     parts: dict[str, list[Table]] = defaultdict(list)
 
     for threshold, state in _states(cells, model, population):
         for metric in (metric for metric in metrics if isinstance(state, metric.reads)):
-            parts["metrics"].append(_rows(metric.compute(state), metric.name, threshold, segment=segment, rows=rows))
+            parts["metrics"].append(_rows(metric, state, population, threshold=threshold, segment=segment, rows=rows))
         for metric in (metric for metric in class_metrics if isinstance(state, metric.reads)):
             labels = [POSITIVE] if isinstance(state, Ranking) and model.task == "binary" else slice(None)
             about = {"segment": segment[:, None], "rows": rows[:, None], "class_label": names[labels]}
-            parts["class_metrics"].append(
-                _rows(metric.compute(state).of_class(labels), metric.name, threshold, **about)
-            )
+            parts["class_metrics"].append(_rows(metric, state, population, labels, threshold=threshold, **about))
 
         if isinstance(state, Counts):
             if model.task == "multilabel":
@@ -50,8 +50,13 @@ def tabulate(cells: Cells, model: Model, segments: int) -> dict[str, Table]:
                 table = confusion.matrix(state.cells, segments, names)
             parts["confusion"].append({**table, "threshold": np.full(len(table["rows"]), threshold)})
         elif isinstance(state, Ranking):
-            parts["curves"] += curve_points(state)
             parts["blame"].append(tolerance.blame(state))
+        elif isinstance(state, Sweep):
+            parts["curves"] += curve_points(state)
+            if "Sweep" in model.reads:
+                parts["gains"] += gains(state)
+        elif isinstance(state, Calibration):
+            parts["calibration"].append(reliability(state))
         elif isinstance(state, Moments) and "r2" in model.metrics:
             parts["blame"].append(regression.blame(state))
 
@@ -84,20 +89,27 @@ def _states(cells: Cells, model: Model, population: Population) -> Iterator[tupl
             called = (scores.predicted > index - model.decides).astype(np.int64)
             yield threshold, Counts.of_decisions(replace(scores, predicted=called), shape)
     if "Ranking" in model.reads:
-        yield np.nan, Ranking(scores, model, shape[0])
+        yield np.nan, (ranking := Ranking(scores, model, shape[0]))
+        yield np.nan, Sweep(ranking)
+    if "Calibration" in model.reads:
+        yield np.nan, Calibration(scores, population)
     if "Drift" in model.reads:
         yield np.nan, Drift(cells, model, shape[0])
     if "Losses" in model.reads:
         yield np.nan, Losses(scores if model.task == "binary" else decisions, model, population.weight)
 
 
-def _rows(estimate: Estimate, metric: str, threshold: float, **about: Array) -> Table:
-    columns: dict[str, Any] = {
-        **about,
-        "metric": np.array(metric, dtype=object),
-        "threshold": threshold,
-        "value": estimate.value,
-        "error_bound": estimate.bound,
-        "note": estimate.note,
-    }
-    return {name: np.broadcast_to(values, estimate.value.shape).ravel() for name, values in columns.items()}
+def _rows(
+    metric: Metric, state: object, population: Population, labels: list[int] | slice | None = None, **about: Any
+) -> Table:
+    estimate = metric.compute(state)
+    spread: dict[str, Any] = dict.fromkeys(("ci_low", "ci_high", "se"), np.nan)
+    if metric.interval:
+        interval = metric.interval(state, population)
+        estimate = estimate.noting(interval.note.astype(bool), interval.note)
+        spread = {"ci_low": interval.low, "ci_high": interval.high, "se": interval.se}
+    columns = {"value": estimate.value, "error_bound": estimate.bound, "note": estimate.note, **spread}
+    if labels is not None:
+        columns = {name: np.broadcast_to(values, estimate.value.shape)[:, labels] for name, values in columns.items()}
+    columns |= {"metric": np.array(metric.name, dtype=object), **about}
+    return {name: np.broadcast_to(values, columns["value"].shape).ravel() for name, values in columns.items()}

@@ -5,6 +5,7 @@ import pandas as pd
 
 from scoretally.metrics.cells import POOLED, Array, Model, sum_by
 from scoretally.metrics.estimate import divide
+from scoretally.metrics.intervals import hanley_mcneil
 from scoretally.metrics.ranking import Ranking, pair_shares
 
 DEFAULT_TOLERANCE = 0.005
@@ -35,7 +36,8 @@ def blame(ranking: Ranking) -> dict[str, Array]:
 def note_excess(table: dict[str, Array], blamed: Array, model: Model) -> None:
     """Mark the bounds that are too wide. Another scan narrows them, but a rollup has none, and the note stays."""
     limit = DEFAULT_TOLERANCE if model.tolerance is None else model.tolerance
-    table["note"][np.isin(table["segment"], blamed) & (table["error_bound"] > limit)] = OVER_TOLERANCE
+    over = np.flatnonzero(np.isin(table["segment"], blamed) & (table["error_bound"] > limit))
+    table["note"][[row for row in over if table["metric"][row].startswith(("roc_auc", "average_"))]] = OVER_TOLERANCE
 
 
 def _guilty(account: Array, slack: Array, allowed: Array) -> tuple[Array, Array]:
@@ -54,10 +56,8 @@ def _tolerances(ranking: Ranking) -> tuple[Array, Array]:
         return np.full(ranking.shape, ranking.model.tolerance), np.full(ranking.shape, ranking.model.tolerance)
     p, n = ranking.sides(ranking.cells.rows)
     auc, precision = ranking.auc.value, ranking.precision.value
-    # Hanley and McNeil's variance for the AUC, and a proportion's for the average precision.
-    spread = auc * (1 - auc) + (p - 1) * (auc / (2 - auc) - auc**2) + (n - 1) * (2 * auc**2 / (1 + auc) - auc**2)
     auc_limit, precision_limit = (
         np.maximum(DEFAULT_TOLERANCE, np.sqrt(np.fmax(variance, 0.0)) / 10)
-        for variance in (divide(spread, p * n), divide(precision * (1 - precision), p))
+        for variance in (hanley_mcneil(auc, p, n), divide(precision * (1 - precision), p))
     )
     return auc_limit, precision_limit

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 
 from scoretally.errors import InputError, suggestion
 from scoretally.evaluation.api import evaluate
-from scoretally.metrics.catalog import DECISIONS, METRICS, NOTHING, Metric
+from scoretally.metrics.catalog import DECISIONS, METRICS, NOTHING, Metric, named
 from scoretally.rows.columns import find
 
 
@@ -96,7 +96,7 @@ class Evaluator(
 
     def _metrics(self) -> list[Metric]:
         name = self._given("metricName")
-        metrics = [metric for metric in METRICS if metric.name == name]
+        metrics = named(name)
         if not metrics:
             raise InputError(f"There is no metric {name!r}. {suggestion(name, (metric.name for metric in METRICS))}")
         return metrics

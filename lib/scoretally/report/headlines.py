@@ -2,7 +2,7 @@
 
 from scoretally.excerpt import Excerpt
 
-_LAST = ("log_loss", "brier", "score_psi")
+_LAST = ("log_loss", "brier", "ece", "score_psi")
 HEADLINES = {
     "binary": ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", *_LAST),
     "multiclass": ("accuracy", "top_k_accuracy", "f1_macro", "mcc", "roc_auc_ovr", "roc_auc_ovo", *_LAST),

@@ -9,6 +9,7 @@ from rich.console import Console, Group, RenderableType
 
 from scoretally.errors import count_of, days_text
 from scoretally.excerpt import Excerpt
+from scoretally.report.findings import findings, interval
 from scoretally.report.headlines import BY_SEGMENT, HEADLINES
 from scoretally.report.summary import at_one_threshold, classification_report, segment_order
 from scoretally.report.text import VISIBLE_BOUND, at, new_table, number, plain
@@ -36,13 +37,20 @@ def render(excerpt: Excerpt, slicings: Sequence[str] | None = None) -> Renderabl
         if confusion is not None:
             sections += _confusion(confusion[confusion["model"] == model], model)
         sections += _reports(metrics[metrics["model"] == model], class_metrics[class_metrics["model"] == model], model)
-    sections.append(_headlines(metrics, models, asked or HEADLINES[run["task"]], focus or "Overall"))
+    sections.append(
+        _headlines(metrics, models, asked or HEADLINES[run["task"]], focus or "Overall", excerpt.spec.confidence)
+    )
 
     # Beside the models' names, only four metrics fit in 80 columns.
     names = (asked or BY_SEGMENT[run["task"]])[: 5 if len(models) == 1 else 4]
     for slicing in excerpt.sizes if slicings is None else slicings:
         rows = excerpt.source.of_segments("metrics", {slicing: excerpt.segments[slicing]}, [*names, "coverage"])
         sections.append(_segments(rows, models, names, slicing, excerpt.sizes[slicing]))
+    if excerpt.sizes and excerpt.spec.min_rows:
+        sections.append(
+            plain(f"Segments with fewer than {count_of(excerpt.spec.min_rows, 'row')} are withheld.", "dim")
+        )
+    sections += findings(excerpt, metrics)
     if excerpt.failures:
         sections.append(failed_gates(excerpt.failed, excerpt.failures))
     elif excerpt.spec.require:
@@ -132,18 +140,27 @@ def _reports(metrics: pd.DataFrame, class_metrics: pd.DataFrame, model: str) -> 
         yield Group(plain(title, "bold"), table)
 
 
-def _headlines(metrics: pd.DataFrame, models: list[str], names: Sequence[str], title: str) -> RenderableType:
+def _headlines(
+    metrics: pd.DataFrame, models: list[str], names: Sequence[str], title: str, confidence: float
+) -> RenderableType:
     baseline = metrics.loc[metrics["metric"] == "baseline_accuracy", "value"]
     has_baseline = len(baseline) > 0 and (metrics["metric"] == "accuracy").any()
-    table, notes = new_table(["metric"], [*models, *["majority baseline"] * int(has_baseline)]), []
+    has_interval = len(models) == 1 and metrics.loc[metrics["metric"].isin(names), "ci_low"].notna().any()
+    headings = [
+        *models,
+        *[f"{100 * confidence:g}% interval"] * int(has_interval),
+        *["majority baseline"] * int(has_baseline),
+    ]
+    table, notes = new_table(["metric"], headings), []
     for name in names:
         for _, rows in metrics[metrics["metric"] == name].groupby("threshold", dropna=False):
             heading = name + at(rows["threshold"].iloc[0])
             cells = dict(zip(rows["model"], map(number, rows["value"], rows["error_bound"]), strict=True))
-            beside = [number(baseline.iloc[0])] if has_baseline and name == "accuracy" else []
+            beside = [interval(rows["ci_low"].iloc[0], rows["ci_high"].iloc[0])] if has_interval else []
+            beside += [number(baseline.iloc[0])] if has_baseline and name == "accuracy" else []
             table.add_row(heading, *(cells.get(model, "") for model in models), *beside)
             notes += [f"{heading}: {note}" for note in rows["note"].dropna().unique()]
-    if (metrics["error_bound"] >= VISIBLE_BOUND).any():
+    if (metrics.loc[metrics["metric"].isin(names), "error_bound"] >= VISIBLE_BOUND).any():
         notes.append("± is the most that binning can have moved a value. --tolerance 0 is exact.")
     return Group(plain(title, "bold"), table, *(plain(note, "dim") for note in notes))
 

@@ -29,7 +29,7 @@ def number(value: float | None, bound: float | None = None) -> str:
     """A metric's value, with its error bound where that shows in four decimals."""
     if value is None or pd.isna(value):
         return "n/a"
-    text = f"{value:,.4f}" if value == 0 or 0.001 <= abs(value) < 1e9 else f"{value:.3e}"
+    text = f"{value:,.4f}" if value == 0 or 0.0001 <= abs(value) < 1e9 else f"{value:.3e}"
     return text + (f" ±{bound:.4f}" if bound and bound >= VISIBLE_BOUND else "")
 
 

@@ -1,5 +1,6 @@
 """The user's columns to canonical rows, each checked by the input rules."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from scoretally.metrics.cells import Model
 from scoretally.rows.checks import PASSED, Check
 from scoretally.rows.classes import MISSING, UNKNOWN, as_number
 from scoretally.rows.columns import Field, is_empty
+from scoretally.rows.constants import constant_array
 from scoretally.rows.days import day_number
 from scoretally.rows.fields import Fields
 from scoretally.rows.models import models_of
@@ -45,6 +47,17 @@ class Rows:
     bands: dict[str, list[str]]
     #: For each model with scores, where the score of each scored class is read from.
     score_columns: dict[str, list[str]]
+
+    @property
+    def grid(self) -> str:
+        """The kind of grid that the scores, or else the labels, are binned on."""
+        return next((model.score_type for model in self.models if model.score_type), "amount")
+
+    @property
+    def segments_as_text(self) -> dict[str, Column]:
+        """Each segment column as a tally holds it."""
+        texts = {name: F.col(name).cast("string") for name in self.frame.columns if re.fullmatch(r"s\d+", name)}
+        return texts | {name: constant_array(bands, "string")[F.col(name)] for name, bands in self.bands.items()}
 
 
 def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *, find_blanks: bool) -> Rows:

@@ -1,9 +1,10 @@
 """What is computed for each model."""
 
+import re
 from dataclasses import replace
 
-from scoretally.errors import InputError, suggestion
-from scoretally.metrics.catalog import CLASS_METRICS, METRICS, Metric
+from scoretally.errors import InputError, listing, suggestion
+from scoretally.metrics.catalog import CLASS_METRICS, METRICS, Metric, at_top, named, recall_at, source_of
 from scoretally.metrics.cells import Model
 from scoretally.rows.task import Task
 from scoretally.spec import Spec
@@ -25,42 +26,73 @@ def models_of(spec: Spec, task: Task) -> tuple[Model, ...]:
             top_k=spec.top_k,
             tolerance=spec.tolerance,
             sampled=bool(spec.weight) and spec.weight_type == "sampling",
+            confidence=spec.confidence,
+            costs=None if spec.cost_fp is None or spec.cost_fn is None else (spec.cost_fp, spec.cost_fn),
             has_reference=bool(spec.reference_date),
         )
         for name in spec.models
     ]
-    implied = (*(gate.metric for gate in spec.require), *["score_psi"] * bool(spec.reference_date))
+    implied = _implied(spec)
     for name in (*spec.metrics, *implied):
-        _check_possible(name, task.name, models)
-    return tuple(_with_metrics(model, spec.metrics, implied) for model in models)
+        _check_possible(source_of(name), task.name, models)
+    if spec.weak_metric and not any(metric.interval for metric in named(spec.weak_metric) if task.name in metric.tasks):
+        known = (metric.name for metric in METRICS if metric.interval and task.name in metric.tasks)
+        raise InputError(f"--weak-metric needs a metric that has an interval: {listing(known, most=20)}.")
+    asked, implied = ([source_of(name) for name in names] for names in (spec.metrics, implied))
+    return tuple(_with_metrics(model, asked, implied) for model in models)
 
 
-def _with_metrics(model: Model, asked: tuple[str, ...], implied: tuple[str, ...]) -> Model:
+def _implied(spec: Spec) -> list[str]:
+    """The metrics that options other than `--metrics` ask for."""
+    levels = [
+        *(recall_at("precision", level) for level in spec.at_precision),
+        *(recall_at("fpr", level) for level in spec.at_fpr),
+        *(at_top(float(percent[:-1])) for percent in spec.top),
+    ]
+    return [
+        *(metric.name for metrics in levels for metric in metrics),
+        *["min_cost", "min_cost_threshold"] * (spec.cost_fp is not None),
+        *["score_psi"] * bool(spec.reference_date),
+        *filter(None, [spec.weak_metric]),
+        *(gate.metric for gate in spec.require),
+    ]
+
+
+def _with_metrics(model: Model, asked: list[str], implied: list[str]) -> Model:
     def wanted(metric: Metric, *, by_class: bool) -> bool:
         if not asked and len(model.classes) <= metric.default_up_to:
             return True
-        # An average brings the classes' own values with it.
-        return any(name == metric.name or (by_class and name.startswith(f"{metric.name}_")) for name in asked + implied)
+        # An average brings the classes' own values with it, and a search its threshold.
+        averages = rf"{metric.name}_(macro|weighted|micro|samples|ov[ro].*)"
+        names = (metric.name, metric.name.removesuffix("_threshold"))
+        return any(name in names or (by_class and re.fullmatch(averages, name)) for name in asked + implied)
 
-    metrics = [m for m in METRICS if m.fits(model) and (wanted(m, by_class=False) or m.name == "coverage")]
+    known = {
+        metric.name: metric
+        for metric in (*METRICS, *(m for name in asked + implied for m in named(name)))
+        if metric.fits(model)
+    }
+    metrics = [m for m in known.values() if wanted(m, by_class=False) or m.name == "coverage"]
     class_metrics = [m for m in CLASS_METRICS if m.fits(model) and (wanted(m, by_class=True) or m.name == "support")]
     return replace(
         model,
-        metrics=frozenset(metric.name for metric in metrics),
+        metrics=tuple(metric.name for metric in metrics),
         class_metrics=frozenset(metric.name for metric in class_metrics),
         reads=frozenset(state for metric in (*metrics, *class_metrics) for state in metric.states),
     )
 
 
 def _check_possible(name: str, task: str, models: list[Model]) -> None:
-    every = (*METRICS, *CLASS_METRICS)
+    every = (*METRICS, *CLASS_METRICS, *named(name))
     of_task = [metric for metric in every if task in metric.tasks]
-    named = [metric for metric in of_task if metric.name == name]
-    if not named:
+    meant = [metric for metric in of_task if metric.name == name]
+    if not meant:
         elsewhere = sorted({other for metric in every if metric.name == name for other in metric.tasks})
-        belongs = f" It belongs to {' and '.join(elsewhere)} tasks." if elsewhere else ""
-        raise InputError(
-            f"A {task} task has no metric {name!r}.{belongs} {suggestion(name, (m.name for m in of_task))}"
+        advice = (
+            f"It belongs to {' and '.join(elsewhere)} tasks."
+            if elsewhere
+            else suggestion(name, (m.name for m in of_task))
         )
-    if not any(metric.fits(model) for metric in named for model in models):
-        raise InputError(f"The metric {name!r} needs {named[0].needs.wording}.")
+        raise InputError(f"A {task} task has no metric {name!r}. {advice}")
+    if not any(metric.fits(model) for metric in meant for model in models):
+        raise InputError(f"The metric {name!r} needs {meant[0].needs.wording}.")

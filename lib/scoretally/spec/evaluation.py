@@ -25,6 +25,8 @@ from scoretally.spec.options import (
     Name,
     Names,
     Options,
+    Percentages,
+    Shares,
     by_key,
     commas,
     days_between,
@@ -89,6 +91,16 @@ class Spec(Options):
     bucket: Annotated[dict[Name, Edges], BeforeValidator(by_key)] = {}
     metrics: Names = ()
     top_k: pydantic.PositiveInt | None = None
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    champion: Name | None = None
+    compare: bool = True
+    cost_fp: pydantic.NonNegativeFloat | None = None
+    cost_fn: pydantic.NonNegativeFloat | None = None
+    at_precision: Shares = ()
+    at_fpr: Shares = ()
+    top: Percentages = ()
+    weak_metric: Name | None = None
+    min_rows: pydantic.NonNegativeInt = 0
     where: Name | None = None
     tolerance: Annotated[float, Field(ge=0, le=1)] | None = None
     max_invalid: Allowance = "0"
@@ -130,6 +142,14 @@ class Spec(Options):
                 outside and self.score_type == "probability"
             ),
             "--top-k needs a --score.": self.top_k and not self.score,
+            f"--champion {self.champion!r} is not among the models: {listing(self.models)}.": (
+                self.champion not in (None, *self.models)
+            ),
+            "Give --cost-fp and --cost-fn together.": (self.cost_fp is None) != (self.cost_fn is None),
+            "--cost-fp and --cost-fn cannot both be 0.": self.cost_fp == self.cost_fn == 0,
+            "A not_worse gate needs two models that are compared.": (
+                any(gate.kind == "not_worse" for gate in self.require) and not (self.compare and self.models[1:])
+            ),
             "--weight-type needs --weight.": self.weight_type == "frequency" and not self.weight,
             "A --by slicing names one column twice.": any(len(set(names)) < len(names) for names in self.by),
             "--labels needs --key: the column that a label shares with its prediction.": self.labels and not self.key,
@@ -166,6 +186,11 @@ class Spec(Options):
     def models(self) -> tuple[str, ...]:
         """The models' names, in the order given."""
         return tuple(dict.fromkeys([*self.score, *self.prediction]))
+
+    @property
+    def champion_position(self) -> int:
+        """The place among the models of the one that the others are tested against."""
+        return self.models.index(self.champion) if self.champion else 0
 
     @property
     def slicings(self) -> tuple[tuple[str, ...], ...]:

@@ -7,23 +7,28 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator, BeforeValidator
 
-from scoretally.errors import suggestion
-from scoretally.metrics.catalog import METRICS
+from scoretally.errors import listing, suggestion
+from scoretally.metrics.catalog import METRICS, named, source_of
 from scoretally.spec.options import Name, Names, Options, several
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _RULE = re.compile(
-    rf"(?:(?P<kind>drop)\()?(?P<metric>\w+)(?:@(?P<threshold>{_NUMBER}))?(?(kind)\))(?P<test>[<>]=?)(?P<limit>{_NUMBER})"
+    rf"(?:(?P<kind>drop|not_worse)\()?(?P<metric>[\w.%]+)(?:@(?P<threshold>{_NUMBER}))?(?(kind)\))"
+    rf"(?:(?P<test>[<>]=?)(?P<limit>{_NUMBER}))?"
 )
+_COMPARED = ("roc_auc", "accuracy", "mae")
 
 
 def _rule(text: str) -> str:
     parsed = _RULE.fullmatch(re.sub(r"\s", "", text))
-    if not parsed:
-        raise ValueError("write it in quotes, as in 'roc_auc>=0.8', 'f1@0.3>0.5' or 'drop(roc_auc)<=0.02'")
-    names = [metric.name for metric in METRICS]
-    if parsed["metric"] not in names:
-        raise ValueError(f"there is no metric {parsed['metric']!r}. {suggestion(parsed['metric'], names)[:-1]}")
+    if not parsed or bool(parsed["test"]) == (parsed["kind"] == "not_worse"):
+        forms = "'roc_auc>=0.8', 'f1@0.3>0.5', 'drop(roc_auc)<=0.02' or 'not_worse(roc_auc)'"
+        raise ValueError(f"write it in quotes, as in {forms}")
+    metric = parsed["metric"]
+    if not named(source_of(metric)):
+        raise ValueError(f"there is no metric {metric!r}. {suggestion(metric, (each.name for each in METRICS))[:-1]}")
+    if parsed["kind"] == "not_worse" and metric not in _COMPARED:
+        raise ValueError(f"models are compared only on {listing(_COMPARED)}")
     return parsed[0]
 
 
@@ -47,7 +52,7 @@ class Gate(Options):
 
     @property
     def kind(self) -> str:
-        """What is held against the limit: the metric's `value`, or its `drop` since the previous day."""
+        """What is tried: the metric's `value`, its `drop` since the previous day, or that it is `not_worse`."""
         return self._part("kind") or "value"
 
     @property

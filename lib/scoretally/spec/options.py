@@ -63,6 +63,13 @@ def _allowance(value: Any) -> str:
     raise ValueError("give a number of rows, such as 100, or a percentage, such as 0.5%")
 
 
+def _percentage(value: Any) -> str:
+    text = str(value).strip()
+    if re.fullmatch(r"\d*\.?\d+%", text) and 0 < float(text[:-1]) <= 100:
+        return text
+    raise ValueError("give a percentage above 0, with its sign, such as 1%")
+
+
 def rows_allowed(allowance: str, rows_read: int) -> float:
     """How many rows `max_invalid` or `max_unlabelled` lets a run leave out."""
     return float(allowance[:-1]) * rows_read / 100 if allowance.endswith("%") else int(allowance)
@@ -76,6 +83,10 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(commas)]
 ClassName = Annotated[str, BeforeValidator(_class_text)]
 Day = Annotated[datetime.date, BeforeValidator(_day)]
 Allowance = Annotated[str, BeforeValidator(_allowance)]
+Shares = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], BeforeValidator(commas), Field(max_length=20)]
+Percentages = Annotated[
+    tuple[Annotated[str, BeforeValidator(_percentage)], ...], BeforeValidator(commas), Field(max_length=20)
+]
 Edges = Annotated[
     tuple[float, ...],
     BeforeValidator(commas),

@@ -30,9 +30,23 @@ class StoredSource:
 
     def top(self, table: str, where: Mapping[str, Any], order: str, most: int) -> tuple[pd.DataFrame, int]:
         """The first rows with the given values, and how many there are in all."""
-        rows = self._read(table, reduce(operator.and_, (ds.field(name) == value for name, value in where.items())))
+        rows = self._read(
+            table, reduce(operator.and_, (ds.field(name) == value for name, value in where.items()), ds.scalar(True))
+        )
         keys = [(order.lstrip("-"), "descending" if order[0] == "-" else "ascending"), ("segment", "ascending")]
         return rows.take(pc.sort_indices(rows, keys)[:most]).to_pandas(), len(rows)
+
+    def extremes(self, slicing: str, metrics: Sequence[str]) -> pd.DataFrame:
+        """The rows with the lowest and the highest values."""
+        chosen = (ds.field("segment_by") == slicing) & ds.field("metric").isin(metrics) & ds.field("value").is_valid()
+        columns = ["segment_by", "segment", "model", "metric", "threshold", "value"]
+        rows: pd.DataFrame = (
+            self.store.read("metrics", self.runs, columns, chosen)
+            .sort_by([("value", "ascending"), ("segment", "ascending")])
+            .to_pandas()
+        )
+        groups = rows.groupby(["model", "metric", "threshold"], dropna=False)
+        return pd.concat([groups.head(1), groups.tail(1)], ignore_index=True)
 
     def of_segments(self, table: str, segments: Segments, metrics: Sequence[str] = ()) -> pd.DataFrame:
         """Some segments' rows."""

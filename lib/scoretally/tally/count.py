@@ -9,7 +9,6 @@ from scoretally.errors import InputError
 from scoretally.metrics.cells import Kind
 from scoretally.metrics.losses import EPSILON
 from scoretally.rows.canonical import Rows
-from scoretally.rows.constants import constant_array
 from scoretally.tally.arrange import clustered
 from scoretally.tally.cells import merge, segment_key
 from scoretally.tally.emit import emit
@@ -27,7 +26,7 @@ def count(rows: Rows, splits: Splits, *, crowded: bool = False) -> DataFrame:
     cells = cells.withColumn("clipped", clipped)
     split = []
     if "score" in cells.columns:
-        cells = cells.withColumn("bin", F.when(score.isNull(), F.col("bin")).otherwise(bin_of(score, _grid(rows))))
+        cells = cells.withColumn("bin", F.when(score.isNull(), F.col("bin")).otherwise(bin_of(score, rows.grid)))
         if not splits.none:
             cells = splits.with_step(cells).withColumn("part", F.coalesce(part_of(score, F.col("step")), F.lit(0.0)))
             split = ["step", "part"]
@@ -46,16 +45,11 @@ def count(rows: Rows, splits: Splits, *, crowded: bool = False) -> DataFrame:
     }
     return tally.withColumns(
         {
-            **{name: F.col(name).cast("string") for name in segments},
-            **{name: constant_array(bands, "string")[F.col(name)] for name, bands in rows.bands.items()},
+            **rows.segments_as_text,
             **_unpack(F.col("key"), sizes),
             **{name: value for name, value in unmeasured.items() if name not in tally.columns},
         }
     ).drop("key")
-
-
-def _grid(rows: Rows) -> str:
-    return next((model.score_type for model in rows.models if model.score_type), "amount")
 
 
 def _measures(cells: DataFrame, *, sampled: bool) -> dict[str, Column]:
@@ -82,7 +76,7 @@ def _key_sizes(rows: Rows, *, binned: bool) -> dict[str, int]:
     classes = len(rows.models[0].classes)
     small = 1 + max(classes, *(len(model.thresholds) for model in rows.models))
     sizes = {
-        "bin": max(bin_count(_grid(rows)) if binned else 0, small),
+        "bin": max(bin_count(rows.grid) if binned else 0, small),
         "actual": max(classes + 1, len(rows.checks)),
         "predicted": small,
         "scored": small,

@@ -55,6 +55,8 @@ def _binary(output: _Output) -> Iterator[_Emitter]:
         if "Losses" in model.reads:
             error = score - actual
             cell |= {"truth": F.abs(score - (1 - actual)), "error_sq": error * error}  # no branch on the label
+        if "Calibration" in model.reads:
+            cell["error"] = score - actual
         yield _Emitter(Kind.SCORE, lambda _: cell)
     if model.decides:
         yield _Emitter(Kind.DECISION, lambda _: {"actual": actual, "predicted": output.predicted})

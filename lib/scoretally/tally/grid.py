@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from scoretally.metrics.cells import BANDS
 from scoretally.rows.constants import look_up
 
 _PER_LOGIT = 64
@@ -32,12 +33,15 @@ def _middle(grid: str) -> int:
 
 
 def bin_of(score: Column, grid: str) -> Column:
-    """A valid score's bin: even in logit for a `probability`, and in signed log|x| for a `raw` score or an `amount`."""
+    """A valid score's bin: even in logit for a `probability`, and in signed log|x| for a `raw` score or an `amount`.
+
+    A probability's bin also steps up at the edge of each band of calibration.
+    """
     if grid == "probability":
         fine = F.log(score / (1 - score)) * _PER_LOGIT + (_FINE_LOGITS * _PER_LOGIT + _LOG_RANGE)
         return (
             F.when(score == 1, bin_count(grid) - 1)
-            .when(score > math.exp(-_FINE_LOGITS), fine.cast("long"))
+            .when(score > math.exp(-_FINE_LOGITS), fine.cast("long") + F.ceil(score * BANDS))
             .when(score > 0, (F.log(score) + _LOG_RANGE + 1).cast("long"))
             .otherwise(0)
         )

@@ -1,0 +1,177 @@
+"""Confidence intervals, in closed form. `docs/decisions.md` has the methods.
+
+With sampling weights, the evidence in a sum of weights is told by the sum of their squares. Without, the two are equal.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scoretally.metrics.cells import NEGATIVE, POSITIVE, Array, sum_by
+from scoretally.metrics.counts import Counts
+from scoretally.metrics.estimate import divide
+from scoretally.metrics.population import Population
+from scoretally.metrics.ranking import Ranking
+from scoretally.metrics.regression import Moments
+from scoretally.metrics.sets import Sets
+
+#: With uneven weights, each side of a share needs this many rows' worth: one heavy row more or less could swing it.
+FEWEST_WEIGHTED_ROWS = 5
+FEWEST_AMOUNTS = 30
+TOO_FEW = "too few rows for an interval"
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An interval for each value, or NaN and a `note` that says why. `se` is the standard error for testing segments."""
+
+    low: Array
+    high: Array
+    se: Array
+    note: Array
+
+    @classmethod
+    def of(cls, low: Array, high: Array, se: Array, supported: Array, reason: str | Array = TOO_FEW) -> "Interval":
+        """Keep those that the data supports."""
+        low, high, se = (np.where(supported, values, np.nan) for values in (low, high, se))
+        return cls(low, high, se, np.where(supported, np.array(None), np.asarray(reason, dtype=object)))
+
+    def of_class(self, label: int | list[int] | slice) -> "Interval":
+        """The column of one class, or the columns of several."""
+        return Interval(*(values[:, label] for values in vars(self).values()))
+
+
+def wilson(hit: Array, miss: Array, population: Population) -> Interval:
+    """For hit / (hit + miss). Each is a pair: a sum of weights, and the sum of their squares.
+
+    The sample's size is the one that would give an unweighted share the variance that this one has.
+    """
+    z, total = population.model.z, hit[0] + miss[0]
+    share = divide(hit[0], total)
+    variance = divide((1 - share) ** 2 * hit[1] + share**2 * miss[1], total**2)
+    size = np.where(variance > 0, divide(share * (1 - share), variance), divide(total**2, hit[1] + miss[1]))
+    centre = (share * size + z**2 / 2) / (size + z**2)
+    reach = z * np.sqrt(share * (1 - share) * size + z**2 / 4) / (size + z**2)
+
+    even = population.even.reshape(-1, *[1] * (share.ndim - 1))
+    enough = np.minimum(*(divide(side[0] ** 2, side[1], 0.0) for side in (hit, miss))) >= FEWEST_WEIGHTED_ROWS - 1e-9
+    low, high = np.where(hit[0] > 0, centre - reach, 0.0), np.where(miss[0] > 0, centre + reach, 1.0)
+    return Interval.of(low, high, np.sqrt(variance), (total > 0) & (even | enough))
+
+
+def _sides(counts: Counts) -> tuple[Array, Array, Array]:
+    tp, fp, fn = np.stack([(counts.tp, counts.fp, counts.fn), counts.squares], axis=1)
+    return tp, fp, fn
+
+
+def precision(counts: Counts, population: Population) -> Interval:
+    """Of each class."""
+    tp, fp, _ = _sides(counts)
+    return wilson(tp, fp, population)
+
+
+def recall(counts: Counts, population: Population) -> Interval:
+    """Of each class."""
+    tp, _, fn = _sides(counts)
+    return wilson(tp, fn, population)
+
+
+def f1(counts: Counts, population: Population) -> Interval:
+    """Of each class. F1 is 2J / (1 + J), where J = TP / (TP + FP + FN) is a plain share."""
+    tp, fp, fn = _sides(counts)
+    jaccard = wilson(tp, fp + fn, population)
+    slope = 2 / (1 + divide(tp[0], tp[0] + fp[0] + fn[0])) ** 2
+    low, high = (2 * end / (1 + end) for end in (jaccard.low, jaccard.high))
+    return replace(jaccard, low=low, high=high, se=jaccard.se * slope)
+
+
+def of_class(label: int, by_class: Callable[..., Interval], state: object, population: Population) -> Interval:
+    """One class's interval as the segment's."""
+    return by_class(state, population).of_class(label)
+
+
+def accuracy(counts: Counts, population: Population) -> Interval:
+    """Also of each micro average, where a row has one class."""
+    tp, _, fn = _sides(counts)
+    return wilson(tp.sum(axis=2), fn.sum(axis=2), population)
+
+
+def fpr(counts: Counts, population: Population) -> Interval:
+    """FP against TN."""
+    tp, fp, _ = _sides(counts)
+    return wilson(fp[..., POSITIVE], tp[..., NEGATIVE], population)
+
+
+def selection_rate(counts: Counts, population: Population) -> Interval:
+    """Those predicted positive against the rest."""
+    tp, fp, _ = _sides(counts)
+    return wilson((tp + fp)[..., POSITIVE], (tp + fp)[..., NEGATIVE], population)
+
+
+def _marked(state: Population | Sets, marks: Array, population: Population) -> Interval:
+    cells = state.used if isinstance(state, Population) else state.cells
+    hit, miss = (
+        np.array([sum_by(cells.segment, weight * side, state.shape[0]) for weight in (cells.weight, cells.weight_sq)])
+        for side in (marks, ~marks)
+    )
+    return wilson(hit, miss, population)
+
+
+def prevalence(state: Population, population: Population) -> Interval:
+    """The positives against the rest."""
+    return _marked(state, state.used.actual == POSITIVE, population)
+
+
+def top_k_accuracy(state: Population, population: Population) -> Interval:
+    """The hits against the rest."""
+    return _marked(state, state.used.bin == 1, population)
+
+
+def subset_accuracy(sets: Sets, population: Population) -> Interval:
+    """The rows that are wholly right against the rest."""
+    return _marked(sets, sets.fp + sets.fn == 0, population)
+
+
+def delong(ranking: Ranking, population: Population) -> Interval:
+    """Of each class's AUC, from the spread of its rows' placements: the share of the other side that each one beats."""
+    cells, auc = ranking.cells, ranking.auc.value
+    positives_above, negatives_above = (weights.mean(axis=0) for weights in ranking.rivals)
+    positives, negatives = (side.ravel()[ranking.curve] for side in (ranking.positives, ranking.negatives))
+    placement = np.where(ranking.positive, 1 - divide(negatives_above, negatives), divide(positives_above, positives))
+    spreads = ranking.sides(cells.weight_sq * (placement - auc.ravel()[ranking.curve]) ** 2)
+    sides = list(zip((ranking.positives, ranking.negatives), ranking.sides(cells.weight_sq), strict=True))
+    se = np.sqrt(
+        sum(
+            variance_of_mean(spread, *side, population.even[:, None])
+            for spread, side in zip(spreads, sides, strict=True)
+        )
+    )
+    low, high = np.maximum(auc - population.model.z * se, 0.0), np.minimum(auc + population.model.z * se, 1.0)
+    reason = np.where(np.isnan(se), TOO_FEW, "no interval, since the scores are all tied or part the classes perfectly")
+    # A few rows' placements can agree by chance, which a test among a thousand segments would be sure to meet.
+    steady = hanley_mcneil(np.maximum(auc, 0.5), *(divide(weight**2, squares) for weight, squares in sides))
+    interval = Interval.of(low, high, se, se > 1e-14, reason)
+    return replace(interval, se=np.maximum(se, np.sqrt(np.fmax(steady, 0.0)))).of_class(slice(-1))
+
+
+def hanley_mcneil(auc: Array, p: Array, n: Array) -> Array:
+    """An AUC's variance from the two classes' sizes alone."""
+    spread = auc * (1 - auc) + (p - 1) * (auc / (2 - auc) - auc**2) + (n - 1) * (2 * auc**2 / (1 + auc) - auc**2)
+    return divide(spread, p * n)
+
+
+def variance_of_mean(spread: Array, weight: Array, weight_sq: Array, even: Array | bool) -> Array:
+    """From the sum of squared weight times squared deviation. Without weights it is the sample variance over n."""
+    enough = divide(weight**2, weight_sq, 0.0) >= np.where(even, 2, FEWEST_WEIGHTED_ROWS) - 1e-9
+    return np.where(enough, divide(spread, weight**2 - weight_sq), np.nan)
+
+
+def mean_error(total: str, moments: Moments, population: Population) -> Interval:
+    """Of the mean `absolute` or `signed` error, by the normal law."""
+    mean = divide(getattr(moments, total), moments.weight)
+    size = moments.weight if not population.model.sampled else population.rows
+    se = np.sqrt(divide(np.maximum(divide(moments.squared, moments.weight) - mean**2, 0.0), size - 1))
+    reason = np.where(population.even, TOO_FEW, "no interval with uneven sampling weights")
+    reach = population.model.z * se
+    return Interval.of(mean - reach, mean + reach, se, population.even & (size >= FEWEST_AMOUNTS), reason)

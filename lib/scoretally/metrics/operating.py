@@ -1,0 +1,134 @@
+"""Which threshold to use: the best for a purpose, and the one that takes the top share.
+
+Each search gives a metric and the threshold at which it holds exactly. The metric's bound is how much better a
+threshold between two points of the sweep could be.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from scoretally.metrics.cells import Array
+from scoretally.metrics.estimate import NO_ROWS, Estimate, divide
+from scoretally.metrics.sweep import Sweep
+
+#: A metric, and its threshold.
+Found = tuple[Estimate, Estimate]
+
+_DECILES = 10
+#: A count of exactly 10% must not miss 10% by the rounding of a product.
+_NEARLY = 1 - 1e-12
+
+
+def best_f1(sweep: Sweep) -> Found:
+    """The highest F1 at any threshold."""
+    return _needing(sweep, _best(sweep, lambda tp, fp: divide(2 * tp, tp + fp + sweep.positives)))
+
+
+def ks(sweep: Sweep) -> Found:
+    """Kolmogorov and Smirnov's statistic: the largest distance between TPR and FPR."""
+    found = _best(sweep, lambda tp, fp: np.abs(divide(tp, sweep.positives) - divide(fp, sweep.negatives)))
+    return _needing(sweep, found, negatives=True)
+
+
+def min_cost(sweep: Sweep) -> Found:
+    """The lowest mean cost of a row."""
+    assert sweep.model.costs
+    false_positive, false_negative = sweep.model.costs
+    total = sweep.positives + sweep.negatives
+    saving, threshold = _best(
+        sweep, lambda tp, fp: -(false_positive * fp + false_negative * (sweep.positives - tp)) / total
+    )
+    return replace(saving, value=0.0 - saving.value), threshold
+
+
+def recall_at_precision(least: float, sweep: Sweep) -> Found:
+    """The highest recall at a threshold whose precision is at least this."""
+
+    def recall(tp: Array, fp: Array) -> Array:
+        return np.where((tp > 0) & (tp >= _NEARLY * least * (tp + fp)), divide(tp, sweep.positives), np.nan)
+
+    return _needing(sweep, _best(sweep, recall, f"no threshold reaches a precision of {least:g}"))
+
+
+def recall_at_fpr(most: float, sweep: Sweep) -> Found:
+    """The highest recall at a threshold whose FPR is at most this."""
+
+    def recall(tp: Array, fp: Array) -> Array:
+        return np.where(_NEARLY * fp <= most * sweep.negatives, divide(tp, sweep.positives), np.nan)
+
+    return _needing(sweep, _best(sweep, recall), negatives=True)
+
+
+def _best(sweep: Sweep, merit: Callable[[Array, Array], Array], unmet: str = NO_ROWS) -> Found:
+    """The highest threshold with the most merit, which is a function of TP and FP, and NaN where it is ruled out."""
+    merits = merit(sweep.tp, sweep.fp)
+    best = sweep.most(merits)
+    # Between two points, the extremes are all the positives before any negative, and the reverse.
+    corners = np.fmax(merit(sweep.tp, sweep.before(sweep.fp)), merit(sweep.before(sweep.tp), sweep.fp))
+    bound = np.fmax(sweep.most(corners) - best, 0.0)
+    value, threshold = (
+        sweep.by_segment(best),
+        sweep.by_segment(sweep.threshold[sweep.first(merits == best[sweep.owner])]),
+    )
+    metric = replace(Estimate.exact(value), bound=sweep.by_segment(bound))
+    where = Estimate.exact(threshold).undefined(np.isinf(threshold), "it is best to call no row positive")
+    return metric.undefined(np.isnan(value), unmet), where.undefined(np.isnan(value), unmet)
+
+
+def _needing(sweep: Sweep, found: Found, *, negatives: bool = False) -> Found:
+    no_negatives = ~(sweep.by_segment(sweep.negatives[sweep.firsts]) > 0) & negatives
+    no_positives = ~(sweep.by_segment(sweep.positives[sweep.firsts]) > 0)
+    metric, threshold = (
+        each.undefined(no_negatives, "no negative rows").undefined(no_positives, "no positive rows") for each in found
+    )
+    return metric, threshold
+
+
+def top(percent: float, sweep: Sweep) -> dict[str, Estimate]:
+    """The highest threshold that takes at least this share of the weight, and what it takes."""
+    wanted = _NEARLY * percent / 100 * (sweep.positives + sweep.negatives)
+    at = sweep.first(sweep.tp + sweep.fp >= wanted)
+    points = (
+        sweep.threshold,
+        sweep.tp,
+        sweep.fp,
+        sweep.before(sweep.tp),
+        sweep.before(sweep.fp),
+        sweep.positives,
+        sweep.negatives,
+    )
+    threshold, tp, fp, fewest_tp, fewest_fp, positives, negatives = (sweep.by_segment(each[at]) for each in points)
+    share, precision, prevalence = (
+        (tp + fp) / (positives + negatives),
+        tp / (tp + fp),
+        positives / (positives + negatives),
+    )
+    doubt = np.maximum(divide(tp, tp + fewest_fp, 0.0) - precision, precision - divide(fewest_tp, fewest_tp + fp, 1.0))
+
+    def estimate(value: Array, bound: Array | float = 0.0, reason: str = NO_ROWS) -> Estimate:
+        found = replace(Estimate.exact(value), bound=np.broadcast_to(bound, value.shape)).undefined(
+            np.isnan(value), reason
+        )
+        return found.noting(share > 1.25 * percent / 100, f"ties or few rows make this well over the top {percent:g}%")
+
+    return {
+        "threshold": estimate(threshold),
+        "share": estimate(share),
+        "tp": estimate(tp),
+        "fp": estimate(fp),
+        "precision": estimate(precision, doubt),
+        "recall": estimate(divide(tp, positives), divide(tp - fewest_tp, positives), "no positive rows"),
+        "lift": estimate(divide(precision, prevalence), divide(doubt, prevalence), "no positive rows"),
+    }
+
+
+def gains(sweep: Sweep) -> list[dict[str, Array]]:
+    """The rows of the `gains` table: what the top 10%, 20% and so on take."""
+    segment, pieces = np.arange(sweep.shape[0]), []
+    for decile in range(1, _DECILES + 1):
+        columns = {name: estimate.value for name, estimate in top(100 * decile / _DECILES, sweep).items()}
+        columns |= {"segment": segment, "decile": np.full(len(segment), decile)}
+        pieces.append({name: values[~np.isnan(columns["share"])] for name, values in columns.items()})
+    return pieces

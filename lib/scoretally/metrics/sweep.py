@@ -1,0 +1,54 @@
+"""The counts at every threshold that a tally can tell."""
+
+import numpy as np
+
+from scoretally.metrics.cells import Array
+from scoretally.metrics.ordering import starts
+from scoretally.metrics.ranking import Ranking
+
+
+class Sweep:
+    """Points, curve by curve from an infinite threshold down. Each one's counts are exact for `score >= threshold`."""
+
+    BUILT_ON = ("Ranking",)
+
+    def __init__(self, ranking: Ranking) -> None:
+        axis, cells = ranking.axis, ranking.cells
+        self.model, self.shape = ranking.model, ranking.shape
+        clean = np.flatnonzero(axis.clean())
+        first = np.flatnonzero(starts(axis.curve[clean]))
+        self.curve = np.insert(axis.curve[clean], first, axis.curve[clean][first])
+        self.threshold = np.insert(axis.score[clean], first, np.inf)
+        self.tp, self.fp = (
+            np.insert(axis.running(axis.at_low, cells.weight * side)[1][clean], first, 0.0)
+            for side in (ranking.positive, ~ranking.positive)
+        )
+        #: Whether there may be further thresholds between a point and the one before it.
+        self.blurred = np.insert(np.diff(clean, prepend=-1) > 1, first, False)
+
+        #: Where each curve begins, and for each point its curve's place among them.
+        self.firsts = first + np.arange(len(first))
+        self.lengths = np.diff(self.firsts, append=len(self.curve))
+        self.owner = np.repeat(np.arange(len(first)), self.lengths)
+        self.positives, self.negatives = (
+            side[self.firsts + self.lengths - 1][self.owner] for side in (self.tp, self.fp)
+        )
+
+    def before(self, values: Array) -> Array:
+        """The values of the point before, where thresholds may lie between the two, and else the point's own."""
+        return np.where(self.blurred, np.roll(values, 1), values)
+
+    def most(self, values: Array) -> Array:
+        """Each curve's largest value, passing over NaN."""
+        return np.fmax.reduceat(values, self.firsts) if len(values) else values
+
+    def first(self, chosen: Array) -> Array:
+        """Each curve's first chosen point, or else its last point."""
+        points = np.where(chosen, np.arange(len(chosen)), (self.firsts + self.lengths - 1)[self.owner])
+        return -self.most(-points)
+
+    def by_segment(self, values: Array) -> Array:
+        """A binary task's values for each curve as values for each segment. One with no weight has no curve."""
+        spread = np.full(self.shape[0], np.nan)
+        spread[self.curve[self.firsts] // self.shape[1]] = values
+        return spread
