@@ -52,3 +52,8 @@ def values_of(result):
 def confusion_of(result, segment="overall"):
     """The counts in the table's own order: TN, FP, FN, TP for a binary task."""
     return [row.rows for row in result.confusion.collect() if row.segment == segment]
+
+
+def section(result, title):
+    """The lines of one part of the summary."""
+    return next(part for part in repr(result).split("\n\n") if part.startswith(title)).splitlines()

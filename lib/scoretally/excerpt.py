@@ -78,5 +78,10 @@ def segment_named(spec: Spec, values: Mapping[str, Any]) -> Segments:
     return {spec.slicing_names[slicing]: [",".join(texts) if texts else OVERALL]}
 
 
+def is_whole(value: Any) -> bool:
+    """Whether a value is a float that names its segment as an integer does."""
+    return isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+
+
 def _text(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value).lower() if isinstance(value, bool) else str(int(value) if is_whole(value) else value)

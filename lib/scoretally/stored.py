@@ -103,6 +103,8 @@ def load(
     runs, unfinished = store.runs(chosen.among(stored), chosen.model)
     if unfinished and not allow_missing_days:
         raise InputError(f"{describe(unfinished)} To read the rest, pass allow_missing_days=True.")
-    if not runs:
-        raise InputError(f"Nothing is stored for those days and models. The store has {days_text(stored)}.")
+    if not runs or set(chosen.model).difference(run["model"] for run in runs):
+        raise InputError(
+            f"Nothing is stored for those days, or for one of those models. The store has {days_text(stored)}."
+        )
     return Stored(store, runs)

@@ -29,7 +29,7 @@ def demo(tmp_path_factory):
     """The demo, run with standard error on a terminal: its folder, its output, and what the terminal got."""
     folder = tmp_path_factory.mktemp("demo")
     screen, terminal = pty.openpty()
-    command = [BIN / "scoretally", "demo", "--rows", "20000"]
+    command = [BIN / "scoretally", "demo", "--rows", "5000"]
     environment = {**ENVIRONMENT, "TERM": "xterm"}
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=terminal) as process:
         os.close(terminal)
@@ -46,12 +46,13 @@ def test_the_demo_prints_a_true_summary_with_progress_and_no_noise(demo):
     folder, output, shown = demo
     rows = pd.read_parquet(folder / "scoretally-demo" / "predictions")
     assert rows.churned.mean() == pytest.approx(0.27, abs=0.01)
-    assert "Used 20,000 of 20,000 rows" in output
-    weak = rows[rows.region == "Latin America"]
+    assert "Used 5,000 of 5,000 rows" in output
+    weak = rows[(rows.region == "Latin America") & (rows.day == rows.day.max())]
     auc = oracle.sk.roc_auc_score(weak.churned, weak.p_boosted)
     assert auc < 0.7
     assert re.search(rf"Latin America +boosted +{len(weak):,} +{auc:.4f}", output)
     assert "Scanning the input" in shown
+    assert "Wrote the report to scoretally-demo/report.html" in shown
     assert "WARN" not in shown
     assert [path.name for path in folder.iterdir()] == ["scoretally-demo"]
 

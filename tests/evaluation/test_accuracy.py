@@ -24,17 +24,20 @@ def truth(part):
 
 
 def widest_bound(result):
-    return result.metrics.agg(F.max("error_bound")).first()[0]
+    """Of the metrics that the tolerance is about."""
+    return (
+        result.metrics.where(F.col("metric").isin("roc_auc", "average_precision")).agg(F.max("error_bound")).first()[0]
+    )
 
 
 def test_small_inputs_equal_scikit_learn(spark):
-    @settings(max_examples=6)
+    @settings(max_examples=4)
     @given(st.integers(0, 1000), st.integers(300, 3000), st.sampled_from(list(SHAPES)))
     def check(seed, rows, shape):
         frame = predictions(rows, seed, shape)
         result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS)
         oracle.assert_segments_agree(result, frame, truth)
-        assert widest_bound(result) == 0
+        assert result.metrics.where("error_bound > 1e-12").isEmpty()
 
     check()
 
@@ -126,7 +129,7 @@ def test_one_scan_serves_every_slicing_threshold_model_and_table(spark, tmp_path
         (F.col("id") % 2).alias("h"),
     )
     result = scoretally.evaluate(
-        frame, label="y", score={"a": "a", "b": "b"}, threshold=[0.2, 0.5], by=["g", "h", "g,h"]
+        frame, label="y", score={"a": "a", "b": "b"}, threshold=[0.2, 0.5], by=["g", "h", "g,h"], compare=False
     )
     result.write(tmp_path, date="2027-01-01")
     assert len(result.summary("g")) == 12

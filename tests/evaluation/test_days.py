@@ -86,7 +86,7 @@ LATE = predictions(300).assign(id=range(300))
 
 
 def test_late_labels_are_joined_on_a_key_of_another_type(tmp_path):
-    LATE[["id", "y"]].sample(frac=1, random_state=0).to_csv(tmp_path / "labels.csv", index=False)
+    LATE[["id", "y"]].astype(float).sample(frac=1, random_state=0).to_csv(tmp_path / "labels.csv", index=False)
     result = scoretally.evaluate(LATE.assign(y=0), **JOB, labels=tmp_path / "labels.csv", key="id")
     oracle.assert_segments_agree(result, LATE, lambda part: oracle.binary(part.y, part.p))
 
@@ -102,6 +102,11 @@ def test_predictions_without_a_label_follow_the_input_rules(spark):
 def test_a_key_with_two_labels_is_refused():
     with pytest.raises(InputError, match="more than one row for some values of 'id', such as '7'"):
         scoretally.evaluate(LATE, **JOB, labels=pd.concat([LATE, LATE[7:8]])[["id", "y"]], key="id")
+
+
+def test_a_join_that_finds_no_label_shows_both_sides_keys():
+    with pytest.raises(InputError, match=r"Their 'id' holds '\d+', '\d+', and that of --labels 'c0', 'c1'"):
+        scoretally.evaluate(LATE, **JOB, labels=LATE.assign(id="c" + LATE.id.astype(str)), key="id", missing_label=0)
 
 
 def psi(then, now):

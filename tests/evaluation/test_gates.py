@@ -14,7 +14,6 @@ def test_gates_are_tried_where_they_say_and_none_that_is_unjudged_passes(spark):
         "roc_auc >= 0.5",
         "recall@0.3>=1",
         "log_loss<0.1",
-        "f1@0.9>0",
         {"gate": "roc_auc>0.5", "by": "g", "min_rows": 2},
         {"gate": "recall@0.5>0", "by": "g", "min_rows": 99},
     ]
@@ -25,7 +24,6 @@ def test_gates_are_tried_where_they_say_and_none_that_is_unjudged_passes(spark):
         ("roc_auc>=0.5", "overall"): (True, None),
         ("recall@0.3>=1", "overall"): (True, None),
         ("log_loss<0.1", "overall"): (False, None),
-        ("f1@0.9>0", "overall"): (False, "could not be judged: no segment has f1 at 0.9"),
         ("roc_auc>0.5 by g", "a"): (True, None),
         ("roc_auc>0.5 by g", "b"): (False, None),
         ("roc_auc>0.5 by g", "c"): (False, "could not be judged: no negative rows"),
@@ -61,12 +59,16 @@ def test_a_drop_is_from_the_previous_day_whether_stored_or_of_this_run(tmp_path)
     assert gates.groupby("date").passed.agg(list).tolist() == [[True] * 5, [False] * 5]
     assert gates.note.isna().all()
 
+    other = scoretally.evaluate(frame.assign(day=day(7)), **options, date=day(7), where="plan = 1")
+    assert {(row.passed, "another filter" in row.note) for row in other.gates.collect()} == {(False, True)}
+
 
 @pytest.mark.parametrize(
     ("gate", "message"),
     [
         ("roc_auc", "write it in quotes"),
         ("roc_acu>0.8", "Did you mean 'roc_auc'"),
+        ("f1@0.9>0", "needs --threshold 0.9"),
         ("rmse<1", "A binary task has no metric 'rmse'"),
         ("drop(f1)<0.1", "needs --out"),
         ({"gate": "f1>0", "by": "plan"}, "not sliced by 'plan'"),

@@ -92,3 +92,16 @@ def test_regression_merges_at_a_large_offset(tmp_path):
     frame = frame.assign(said=frame.y + random.normal(size=400) / 2)
     scoretally.evaluate(frame, label="y", prediction="said", date_column="day", **days(2), out=tmp_path)
     assert scoretally.rollup(tmp_path, **days(2)).value("r2") == pytest.approx(oracle.sk.r2_score(frame.y, frame.said))
+
+
+def test_a_filter_may_equal_its_day_but_windows_that_overlap_are_refused(tmp_path):
+    frame = over_days(60, [1, 2]).astype({"day": str})
+    for test in ("=", "<="):
+        for number in (1, 2):
+            rows = frame.astype({"plan": [int, float][number - 1]})  # as pandas does on meeting a null
+            options = {"where": f"day {test} '{day(number)}'", "date": day(number), "out": tmp_path / str(len(test))}
+            scoretally.evaluate(rows, label="y", score="p", by="plan", **options)
+    result = scoretally.rollup(tmp_path / "1", **days(2))
+    oracle.assert_segments_agree(result, frame, lambda part: oracle.binary(part.y, part.p))
+    with pytest.raises(InputError, match="evaluated differently"):
+        scoretally.rollup(tmp_path / "2", **days(2))

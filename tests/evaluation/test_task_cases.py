@@ -7,7 +7,7 @@ from pyspark.ml.linalg import Vectors
 
 import oracle
 import scoretally
-from samples import confusion_of, evaluate_columns, row_of, values_of
+from samples import confusion_of, evaluate_columns, row_of, section, values_of
 from scoretally import InputError
 
 SCORES = [[0.7, 0.3, 0.0], [0.2, 0.5, 0.3], [0.4, 0.2, 0.4], [0.0, 0.0, 1.0]]
@@ -129,7 +129,7 @@ def test_buckets_are_slices_in_numeric_order(spark):
         (">= 100", 1),
         (None, 1),
     ]
-    assert [line[:5] for line in repr(result).splitlines()[-5:]] == ["< 9  ", "[9, 3", "[30, ", ">= 10", "(null"]
+    assert [line[:5] for line in section(result, "By age")[-5:]] == ["< 9  ", "[9, 3", "[30, ", ">= 10", "(null"]
 
 
 def test_pandas_input_of_awkward_types(spark):

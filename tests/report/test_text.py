@@ -1,7 +1,7 @@
 import csv
 import io
 
-from samples import evaluate_columns
+from samples import evaluate_columns, section
 from scoretally.report.formats import write_csv
 
 
@@ -10,14 +10,14 @@ def test_the_summary_shows_users_text_as_text(spark):
     text = repr(evaluate_columns(spark, [0, 1, 0, 1], [0.1, 0.9, 0.6, 0.7], g_=groups, by="g"))
     assert "\x1b" not in text
     assert all(name in text for name in ("[bold]x[/]", r"\x1b[2Jy", "华东"))
-    assert "accuracy at 0.5 0.7500 0.5000" in " ".join(text.split())
+    assert "accuracy at 0.5 0.7500 0.3006 to 0.9544 0.5000" in " ".join(text.split())
 
 
 def test_the_summary_keeps_to_the_largest_segments(spark):
     groups = [*range(30), 29]
-    text = repr(evaluate_columns(spark, [1] * 31, [0.9] * 31, g_=groups, by="g"))
-    assert "the largest 20 of 30 segments" in text
-    assert text.splitlines()[-1].split()[:2] == ["29", "2"]
+    lines = section(evaluate_columns(spark, [1] * 31, [0.9] * 31, g_=groups, by="g"), "By g")
+    assert "the largest 20 of 30 segments" in lines[0]
+    assert lines[-1].split()[:2] == ["29", "2"]
 
 
 def test_csv_text_cannot_become_a_formula():

@@ -32,7 +32,7 @@ def show(*arguments, store=STORE):
 
 def test_load_gives_every_table_with_its_segments_as_columns():
     stored = scoretally.load(STORE)
-    assert all(len(stored[name]) for name in stored)
+    assert [name for name in stored if stored[name].empty] == ["weak_segments"]
     rows = stored.metrics.query("metric == 'roc_auc' and region == 'EU' and model == 'a'")
     assert (rows.date.tolist(), rows.value.tolist()) == ([day(1), day(2)], pytest.approx(AUCS["a"]))
     assert stored.history("roc_auc", segment={"region": "EU"}).b.tolist() == pytest.approx(AUCS["b"])
@@ -81,9 +81,11 @@ def test_an_incomplete_day_is_named_and_the_others_stay_readable(tmp_path):
     out = Path(shutil.copytree(STORE, tmp_path / "out"))
     next(out.glob("curves/date=2027-01-01/a-*")).unlink()
     assert "Incomplete: 'a' on 2027-01-01" in show(store=out).stderr
+    next(out.glob("runs/date=2027-01-02/b-*")).unlink()
+    assert "2027-01-01" in show("--history", "f1", "--model", "b", store=out).stdout
     with pytest.raises(InputError, match="Incomplete"):
         show("--date", "2027-01-01", store=out)
-    assert len(scoretally.load(out, allow_missing_days=True).runs) == 3
+    assert len(scoretally.load(out, allow_missing_days=True).runs) == 2
 
 
 def test_a_newer_format_is_neither_read_nor_written_to(spark, tmp_path):

@@ -37,6 +37,8 @@ Segment = Annotated[Many, _flag("COL=VALUE", "Show this segment in place of the 
 Require = Annotated[Many, _flag("GATE", "A quality gate, such as 'roc_auc>=0.8'. A failure exits 3. Repeatable.")]
 Out = Annotated[One, _flag("FOLDER", "Where to store the tables.")]
 Replace = Annotated[bool | None, typer.Option("--replace", help="Overwrite stored results that had other options.")]
+Html = Annotated[One, _flag("FILE", "Write the report to this file, as one self-contained page.")]
+WhichDay = Annotated[One, _flag("YYYY-MM-DD", "The day. Default: the newest.")]
 Scratch = Annotated[One, _flag("FOLDER", "A shared folder for work in progress, to survive lost executors.")]
 
 
@@ -110,6 +112,7 @@ def evaluate(
     out: Out = None,
     replace: Replace = None,
     scratch: Scratch = None,
+    html: Html = None,
     segment: Segment = None,
     format: OutputFormat = None,
     conf: SparkConf = None,
@@ -137,6 +140,7 @@ def rollup(
     out: Out = None,
     replace: Replace = None,
     scratch: Scratch = None,
+    html: Html = None,
     segment: Segment = None,
     format: OutputFormat = None,
     conf: SparkConf = None,
@@ -155,7 +159,7 @@ def rollup(
 @app.command()
 def show(
     store: Store,
-    date: Annotated[One, _flag("YYYY-MM-DD", "The day. Default: the newest.")] = None,
+    date: WhichDay = None,
     model: Models = None,
     by: Annotated[Many, _flag("COL[,COL]", "Only this slicing. Repeatable.")] = None,
     segment: Segment = None,
@@ -175,14 +179,26 @@ def show(
 
 
 @app.command()
+def report(store: Store, html: Html = None, date: WhichDay = None, model: Models = None) -> None:
+    """Write a stored day's report, with the trends up to it. A local store needs no Spark.
+
+    Example: scoretally report metrics/ --html report.html
+    """
+    flags = dict(locals())
+    from scoretally.cli.report import run_report
+
+    run_report(flags)
+
+
+@app.command()
 def demo(
     folder: Annotated[Path, typer.Option("--dir", metavar="FOLDER", help="Where the data and tables go.")] = Path(
         "scoretally-demo"
     ),
-    rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many customers to make up.")] = 500_000,
+    rows: Annotated[int, typer.Option(min=1000, metavar="N", help="How many customers a day.")] = 40_000,
     verbose: Verbose = None,
 ) -> None:
-    """Make up churn predictions from two models, and evaluate them by region."""
+    """Make up two weeks of churn predictions from two models, evaluate them, and write the report."""
     from scoretally.cli.demo import run_demo
 
     run_demo(folder, rows, verbose=bool(verbose))

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoretally.cli.jobs import run_evaluate
+from scoretally.spec import flag
 from scoretally.store.folders import Folder
 
+DAYS = 14
 CHURN_RATE = 0.27
 #: Each region's share of the customers, and how far apart the models can tell its churners from the rest.
 REGIONS = {
@@ -25,10 +27,14 @@ REGIONS = {
 PLANS = {"basic": 0.55, "plus": 0.3, "pro": 0.15}
 
 
-def churn_predictions(rows: int, seed: int = 0) -> pa.Table:
-    """Customers with `region`, `plan` and `churned`, and two calibrated scores, of which `p_boosted` is the better."""
+def churn_predictions(rows: int, seed: int = 0, *, decay: float = 1.0) -> pa.Table:
+    """Customers with `region`, `plan` and `churned`, and two calibrated scores, of which `p_boosted` is the better.
+
+    `decay` is how far the weak region has fallen from the others' level, from 0 to 1.
+    """
     random = np.random.default_rng(seed)
     shares, separations = np.array(list(REGIONS.values())).T
+    separations = decay * separations + (1 - decay) * np.maximum(separations, 1.3)
     region = random.choice(len(REGIONS), rows, p=shares)
     churned = random.random(rows) < CHURN_RATE
     shared_noise = random.normal(size=rows)
@@ -55,17 +61,26 @@ def run_demo(folder: Path, rows: int, *, verbose: bool) -> None:
     predictions = folder / "predictions"
     Folder(str(predictions)).require_writable("dir")
     predictions.mkdir(parents=True, exist_ok=True)
-    pq.write_table(churn_predictions(rows), predictions / "churn.parquet")
+    days = [datetime.date.today() - datetime.timedelta(back) for back in reversed(range(DAYS))]
+    daily = (
+        churn_predictions(rows, seed, decay=min(1, max(0, seed - 6) / 6)).append_column("day", pa.repeat(day, rows))
+        for seed, day in enumerate(days)
+    )
+    pq.write_table(pa.concat_tables(daily), predictions / "churn.parquet")
 
     flags = {
         "label": "churned",
         "score": ["logistic=p_logistic", "boosted=p_boosted"],
         "by": ["region"],
-        "date": datetime.date.today().isoformat(),
+        "date_column": "day",
+        "from_": str(days[0]),
+        "to": str(days[-1]),
+        "require": ["roc_auc>=0.6", "not_worse(roc_auc)"],
         "out": str(folder / "metrics"),
+        "html": str(folder / "report.html"),
     }
     words = ["scoretally", "evaluate", str(predictions)]
     for name, values in flags.items():
-        words += [word for value in ([values] if isinstance(values, str) else values) for word in (f"--{name}", value)]
-    sys.stderr.write(f"Made up {rows:,} customers. Now running:\n\n  {shlex.join(words)}\n\n")
+        words += [word for value in ([values] if isinstance(values, str) else values) for word in (flag(name), value)]
+    sys.stderr.write(f"Made up {rows:,} customers a day for {DAYS} days. Now running:\n\n  {shlex.join(words)}\n\n")
     run_evaluate({**flags, "input": [str(predictions)], "verbose": verbose})

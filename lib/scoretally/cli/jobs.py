@@ -12,8 +12,9 @@ from scoretally.cli.output import Output, to_terminal
 from scoretally.cli.progress import spark_session
 from scoretally.errors import InputError, days_text, redact
 from scoretally.spec import Spec
-from scoretally.spec.options import by_key
+from scoretally.spec.options import Location, by_key
 from scoretally.spec.stored import RollupSpec
+from scoretally.store.folders import require_file
 
 if TYPE_CHECKING:
     from scoretally.evaluation.result import Result
@@ -25,7 +26,13 @@ class Launch(Output):
     """The options that shape the command's own behaviour, and not its results."""
 
     conf: Annotated[dict[str, str], BeforeValidator(by_key)] = {}
+    html: Location | None = None
     verbose: bool = False
+
+    def check(self) -> None:
+        """Refuse a place that the report cannot go, before the scan."""
+        if self.html:
+            require_file(self.html, "html")
 
 
 def run_evaluate(flags: Mapping[str, Any]) -> None:
@@ -39,6 +46,7 @@ def run_evaluate(flags: Mapping[str, Any]) -> None:
     with spark_session(launch.conf, verbose=launch.verbose) as (spark, stop_progress):
         from scoretally.evaluation.run import run
 
+        launch.check()
         _finish(run(spark, spec), launch, stop_progress)
 
 
@@ -49,6 +57,7 @@ def run_rollup(flags: Mapping[str, Any]) -> None:
     with spark_session(launch.conf, verbose=launch.verbose) as (spark, stop_progress):
         from scoretally.evaluation.rollup import roll_up
 
+        launch.check()
         _finish(roll_up(spark, spec), launch, stop_progress)
 
 
@@ -56,6 +65,8 @@ def _finish(result: "Result", launch: Launch, stop_progress: Callable[[], None])
     from scoretally.report.headlines import leading
     from scoretally.report.terminal import MOST_FAILURES, MOST_SEGMENTS, failed_gates, history, render
 
+    if launch.html:
+        result.to_html(launch.html)
     if launch.format == "table":
         excerpt = result.excerpt(MOST_SEGMENTS, launch.segment)
         parts = [render(excerpt)]
@@ -70,6 +81,7 @@ def _finish(result: "Result", launch: Launch, stop_progress: Callable[[], None])
     written = (
         [f"Wrote the tables for {days_text(result.dates)} to {redact(result.spec.out)}"] if result.spec.out else []
     )
+    written += [f"Wrote the report to {redact(launch.html)}"] if launch.html else []
     sys.stderr.writelines(f"{line}\n" for line in (*result.notices, *written))
     if not result.passed:
         failed, total = result.every_day.top("gates", {"passed": False}, "date", MOST_FAILURES)

@@ -38,8 +38,8 @@ def run_show(flags: Mapping[str, Any]) -> None:
     if (show.from_ or show.to) and not show.history:
         raise InputError("--from and --to go with --history METRIC. For one day, give --date.")
     store = Store(folder_at(show.store))
-    last = show.date or (max(show.among(store.stored_days()), default=show.to) if show.to else None)
-    groups = runs_of_day(store, last, show.model)
+    days = [show.date] if show.date else show.among(store.stored_days())
+    groups = runs_of_day(store, days, show.model, past_incomplete=bool(show.history))
     excerpts = [Excerpt.of(StoredSource(store, runs), runs, MOST_SEGMENTS, show.segment) for runs in groups]
     if show.format == "table":
         to_terminal([part for excerpt in excerpts for part in _parts(store, excerpt, show)])
@@ -86,7 +86,7 @@ def _followed(excerpt: Excerpt, show: Show) -> str:
 
 
 def _days(store: Store, excerpt: Excerpt, show: Show) -> StoredSource:
-    days = [day for day in store.days() if (show.from_ or day) <= day <= excerpt.runs[0]["date"]]
+    days = [day for day in store.days() if (show.from_ or day) <= day <= (show.date or show.to or day)]
     source, notices = history_of(store, excerpt.models, days if show.history else days[-_RECENT_DAYS:])
     sys.stderr.writelines(f"{notice}\n" for notice in notices)
     return source

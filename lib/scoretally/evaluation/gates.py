@@ -11,10 +11,11 @@ from pyspark.sql import functions as F
 from scoretally.errors import InputError
 from scoretally.evaluation.naming import stored_rows
 from scoretally.evaluation.outputs import Outputs
-from scoretally.metrics.catalog import named
+from scoretally.metrics.catalog import larger_is_better
 from scoretally.rows.constants import constant_array
 from scoretally.spec import Spec
 from scoretally.spec.gates import Gate
+from scoretally.spec.identity import across_days
 from scoretally.store.reading import Store
 from scoretally.tables import Run
 from scoretally.tally.cells import segment_key
@@ -77,7 +78,7 @@ def _against_limit(gate: Gate) -> tuple[Column, Column, Column]:
 
 
 def _sign(gate: Gate) -> int:
-    return 1 if any(metric.larger_is_better for metric in named(gate.metric)) else -1
+    return 1 if larger_is_better(gate.metric) else -1
 
 
 def _measure(gate: Gate) -> tuple[Column, Column, Column]:
@@ -88,7 +89,9 @@ def _measure(gate: Gate) -> tuple[Column, Column, Column]:
     previous = F.col("previous")
     if gate.metric == "bias":
         value, previous = F.abs(value), F.abs(previous)
-    why_null = F.when(value.isNull(), note).otherwise("the previous stored day has no value, or there is no such day")
+    why_null = F.when(value.isNull(), note).otherwise(
+        "the previous stored day has no value, or had another filter, label or weight, or there is no such day"
+    )
     return _sign(gate) * (previous - value), bound + F.col("previous_bound"), why_null
 
 
@@ -121,8 +124,16 @@ def _stored_before(store: Store, spec: Spec, own: list[datetime.date]) -> list[R
     wanting = set(spec.models)
     for day in reversed([day for day in store.days() if day < own[-1] and day not in own]):
         runs, _ = store.runs([day], wanting)
-        found += runs
+        found += [run for run in runs if _measures_the_same(run, spec, own[0])]
         wanting -= {run["model"] for run in runs if day < own[0]}
         if not wanting:
             break
     return found
+
+
+def _measures_the_same(run: Run, spec: Spec, today: datetime.date) -> bool:
+    then, now = (
+        across_days(Spec.from_json(run["spec"]), run["model"], run["date"]),
+        across_days(spec, run["model"], today),
+    )
+    return all(then[name] == now[name] for name in ("where", "label", "positive", "weight"))

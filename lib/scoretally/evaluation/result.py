@@ -17,12 +17,17 @@ from scoretally.errors import InputError, days_text
 from scoretally.evaluation.naming import named
 from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.source import SparkSource, collected
-from scoretally.excerpt import Excerpt
+from scoretally.excerpt import Excerpt, Source, is_whole
+from scoretally.report.charts import MOST_INTERVALS
+from scoretally.report.page import MOST_DAYS, first_screen, page, segments_a_slicing
+from scoretally.report.plot import Plot, plot
 from scoretally.report.summary import choose, classification_report, summarise
 from scoretally.report.terminal import MOST_SEGMENTS, as_text
 from scoretally.spec import Spec
-from scoretally.store.folders import folder_at
+from scoretally.store.folders import folder_at, write_file
 from scoretally.store.publish import publish
+from scoretally.store.reading import Store
+from scoretally.store.source import recent_history
 from scoretally.tables import Run
 
 log = logging.getLogger("scoretally")
@@ -148,6 +153,32 @@ class Result:
         frames = {name: named(self._outputs.rows(name), name, spec, runs[0]["run_id"]) for name in self._outputs.filled}
         publish(folder_at(spec.out or ""), spec, frames, runs)
 
+    def plot(self, kind: str, *, segment: Mapping[str, Any] | None = None) -> Plot:
+        """A chart with the models overlaid, which shows itself in a notebook and has `save("roc.png")`.
+
+        The kinds are roc, pr, confusion, threshold, calibration, gains, lift, segments and trend.
+        """
+        return plot(kind, self.excerpt(MOST_INTERVALS if kind == "segments" else 0, segment), self._days()[0])
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write the report as one self-contained page, or with no path, return it."""
+        last = [run for run in self._runs if run["date"] == self._runs[-1]["date"]]
+        html = page(self.excerpt(segments_a_slicing(last, len(self.spec.slicings))), *self._days())
+        if path is None:
+            return html
+        write_file(os.fspath(path), html.encode())
+        return None
+
+    def _repr_html_(self) -> str:
+        return first_screen(self.excerpt(0), *self._days())
+
+    def _days(self) -> tuple[Source, list[str]]:
+        """The days up to the last: those of the store that the run wrote to, or else its own."""
+        if not self.spec.out:
+            return self.every_day, list(self.notices)
+        days, notices = recent_history(Store(folder_at(self.spec.out)), self.spec.models, self.dates[-1], MOST_DAYS)
+        return days, [*self.notices, *notices]
+
     def excerpt(self, most: int, segment: Mapping[str, Any] | None = None) -> Excerpt:
         """The last day's results, for the overall segment, one more, and the largest of each slicing."""
         last = self._runs[-1]["date"]
@@ -180,10 +211,7 @@ class Result:
         chosen = self._on(date) & (F.col("slicing") == self.spec.slicing_of(segment or {}))
         for name, value in (segment or {}).items():
             held = F.col(f"s{self.spec.segment_columns.index(name)}")
-            # A whole number may have been held as a float.
-            chosen &= held.eqNullSafe(F.lit(value).cast("string")) | (
-                F.lit(type(value) is int) & (held == f"{value}.0")
-            )
+            chosen &= held.eqNullSafe(F.lit(int(value) if is_whole(value) else value).cast("string"))
         rows = collected(self._table(table, chosen))
         if rows.empty and table == "metrics":
             raise InputError(f"There is no segment {segment}.")

@@ -104,7 +104,11 @@ def _classes_of(runs: Sequence[Run]) -> Classes:
     """A day lists only the classes that it met, unless scores or `--classes` fix them."""
     lists = Counter(tuple(run["classes"]) for run in runs)
     if len(lists) == 1 or runs[0]["task"] == "binary":
-        return Classes(lists.most_common(1)[0][0], binary=runs[0]["task"] == "binary")
+        # A day with only positives has had to make up the other class's name.
+        return Classes(
+            max(lists, key=lambda names: (not "".join(names[:1]).startswith("not "), lists[names])),
+            binary=runs[0]["task"] == "binary",
+        )
     classes = sorted_classes({identity(name): name for names in lists for name in names})
     if any(run["score_columns"] for run in runs):
         raise InputError("The models have different classes. Choose with --model.")

@@ -80,8 +80,7 @@ def _rows(
             raise InputError("--key needs --labels to join.")
         return source
     log.info("Joining the labels")
-    # Kept, or the census and each scan would repeat the join's shuffle.
-    return workspace.keep(with_labels(source, read(spark, spec.labels) if labels is None else labels, spec))
+    return with_labels(source, read(spark, spec.labels) if labels is None else labels, spec, workspace.keep)
 
 
 def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataFrame]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoretally.metrics.catalog import GAPS, named
+from scoretally.metrics.catalog import GAPS, larger_is_better
 from scoretally.metrics.significance import q_values, upper_tail
 
 
@@ -33,7 +33,7 @@ def weak_segments(metrics: pd.DataFrame, metric: str, confidence: float) -> pd.D
     rest, rest_variance = of_others(rows * value) / others, of_others(rows**2 * variance).clip(lower=0) / others**2
     # A small segment's own error is unsteady, and can be 0. It is never taken as less than the others' at its size.
     se = np.sqrt(np.maximum(variance, rest_variance * others / rows) + rest_variance)
-    shortfall = (rest - value) * (1 if named(metric)[0].larger_is_better else -1)
+    shortfall = (rest - value) * (1 if larger_is_better(metric) else -1)
     z = (shortfall - tested["error_bound"]) / se.clip(lower=1e-12)
 
     tested = tested.assign(rest=rest, difference=value - rest, shortfall=shortfall, p_value=upper_tail(z.to_numpy()))

@@ -200,3 +200,8 @@ def named(name: str) -> list[Metric]:
     elif (found := re.search(r"_at_top_(\d+\.?\d*)%", name)) and 0 < float(found[1]) <= 100:
         known = at_top(float(found[1]))
     return [metric for metric in known if metric.name == name]
+
+
+def larger_is_better(name: str) -> bool:
+    """Which way a metric is good. For a gap that is down."""
+    return any(metric.larger_is_better for metric in named(name))

@@ -24,7 +24,7 @@ TOO_FEW = "too few rows for an interval"
 
 @dataclass(frozen=True)
 class Interval:
-    """An interval for each value, or NaN and a `note` that says why. `se` is the standard error for testing segments."""
+    """An interval for each value, or NaN and a `note` that says why. `se` is for testing segments."""
 
     low: Array
     high: Array

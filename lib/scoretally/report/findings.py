@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 
 from scoretally.errors import count_of
 from scoretally.excerpt import Excerpt
-from scoretally.metrics.catalog import GAPS, named
+from scoretally.metrics.catalog import GAPS, larger_is_better
 from scoretally.report.summary import at_one_threshold
 from scoretally.report.text import at, new_table, number, plain
 
@@ -23,7 +23,7 @@ def verdict(metric: str, difference: float, p_value: float, confidence: float) -
         return "not testable"
     if p_value >= 1 - confidence:
         return "no clear difference"
-    return "better" if (difference > 0) == named(metric)[0].larger_is_better else "worse"
+    return "better" if (difference > 0) == larger_is_better(metric) else "worse"
 
 
 def p_text(p_value: float) -> str:

@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from scoretally.errors import InputError, listing, suggestion
 
-_SCORES = ["precision", "recall", "f1"]
+Row = dict[str, Any]
+
+SCORES = ["precision", "recall", "f1"]
 _BAND_OR_NUMBER = re.compile(r"(< |>= |\[)?(-?\d+\.?\d*(?:e[+-]?\d+)?)(, \S+\))?", re.IGNORECASE)
 
 
@@ -37,9 +39,14 @@ def choose(rows: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:
     return rows if wanted is None else rows[rows[column] == wanted]
 
 
+def remoteness(threshold: float) -> float:
+    """Orders the ways of deciding: a model's own predictions, and then its thresholds from 0.5 outwards."""
+    return -1.0 if threshold != threshold else abs(threshold - 0.5) + 1e-12 * (threshold > 0.5)
+
+
 def at_one_threshold(metrics: pd.DataFrame) -> pd.DataFrame:
     """For each model and metric, the rows of its own predictions, or else of its threshold that is nearest to 0.5."""
-    distance = ((metrics["threshold"] - 0.5).abs() + 1e-12 * (metrics["threshold"] > 0.5)).fillna(-1)
+    distance = metrics["threshold"].map(remoteness)
     return metrics[distance == distance.groupby([metrics["model"], metrics["metric"]]).transform("min")]
 
 
@@ -68,21 +75,44 @@ def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(segments).join(numbers, lsuffix="_segment")
 
 
-def classification_report(metrics: pd.DataFrame, class_metrics: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
-    """Precision, recall, F1 and support for each class and on average, from the rows of one segment and model."""
+def report_rows(metrics: Iterable[Row], class_metrics: Iterable[Row], threshold: float | None) -> dict[str, list[Any]]:
+    """The `classes` and the `averages` of a classification report, from the rows of one segment and model.
 
-    def decided(table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["threshold"].isna() if pd.isna(threshold) else table["threshold"] == threshold]
+    Each is a name, a row of the tables (or None) for each of precision, recall and F1, and the support.
+    """
 
-    support = class_metrics[class_metrics["metric"] == "support"].set_index("class_label")["value"]
-    by_class = decided(class_metrics).pivot(index="class_label", columns="metric", values="value")
-    classes = by_class.reindex(index=support.index, columns=_SCORES).assign(support=support)
+    def decided(row: Row) -> bool:
+        return bool(pd.isna(row["threshold"]) if pd.isna(threshold) else row["threshold"] == threshold)
 
-    overall = decided(metrics).set_index("metric")["value"]
+    of_class = {
+        (row["class_label"], row["metric"]): row for row in class_metrics if decided(row) or row["metric"] == "support"
+    }
+    support = {name: row["value"] for (name, metric), row in of_class.items() if metric == "support"}
+    overall = {row["metric"]: row for row in metrics if decided(row)}
     # With one class a row, each micro average is the accuracy.
     multilabel = "hamming_loss" in overall or "f1_samples" in overall
-    averages = {} if multilabel else {"accuracy": {"f1": overall.get("accuracy")}}
+    averages = {} if multilabel else {"accuracy": [None, None, overall.get("accuracy")]}
     for average in ("micro", "macro", "weighted", "samples") if multilabel else ("macro", "weighted"):
-        averages[f"{average} avg"] = {name: overall.get(f"{name}_{average}") for name in _SCORES}
-    below = pd.DataFrame.from_dict(averages, orient="index", dtype=float).assign(support=support.sum())
-    return pd.concat([classes.astype(float), below]).rename_axis(index=None, columns=None)
+        averages[f"{average} avg"] = [overall.get(f"{name}_{average}") for name in SCORES]
+    return {
+        "classes": [
+            (name, [of_class.get((name, score)) for score in SCORES], weight) for name, weight in support.items()
+        ],
+        "averages": [(name, rows, sum(support.values())) for name, rows in averages.items()],
+    }
+
+
+def classification_report(metrics: pd.DataFrame, class_metrics: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
+    """The same as a table of numbers."""
+    parts = report_rows(records(metrics), records(class_metrics), threshold)
+    names, scores, support = zip(*parts["classes"], *parts["averages"], strict=True)
+    values = [[row and row["value"] for row in rows] for rows in scores]
+    return pd.DataFrame(values, list(names), SCORES, dtype=float).assign(support=support)
+
+
+def records(table: pd.DataFrame) -> list[Row]:
+    """A table's rows."""
+    return [
+        dict(zip(table.columns, row, strict=True))
+        for row in zip(*(table[name].tolist() for name in table), strict=True)
+    ]

@@ -12,7 +12,7 @@ from scoretally.excerpt import Excerpt
 from scoretally.report.findings import findings, interval
 from scoretally.report.headlines import BY_SEGMENT, HEADLINES
 from scoretally.report.summary import at_one_threshold, classification_report, segment_order
-from scoretally.report.text import VISIBLE_BOUND, at, new_table, number, plain
+from scoretally.report.text import VISIBLE_BOUND, amount, at, new_table, number, plain
 
 MOST_SEGMENTS = 20
 MOST_CLASSES = 30
@@ -90,10 +90,6 @@ def history(metrics: pd.DataFrame) -> RenderableType:
     return Group(plain(f"{first['metric']}{at(first['threshold'])} by day", "bold"), table, "")
 
 
-def _weight(value: float) -> str:
-    return f"{value:,.2f}".removesuffix(".00")
-
-
 def _about(runs: Sequence[Mapping[str, Any]]) -> RenderableType:
     run, classes = runs[0], list(runs[0]["classes"])
     task = {"binary": f"binary. Positive class: {classes[-1:] and classes[-1]}", "regression": "regression"}.get(
@@ -119,7 +115,7 @@ def _confusion(confusion: pd.DataFrame, model: str) -> Iterator[RenderableType]:
     for _, matrix in confusion.groupby("threshold", dropna=False, sort=False):
         table = new_table(["actual \\ predicted"], list(matrix["predicted"].unique()))
         for actual, row in matrix.groupby("actual", sort=False):
-            table.add_row(plain(actual), *map(_weight, row["weight"]))
+            table.add_row(plain(actual), *map(amount, row["weight"]))
         title = f"Confusion of {model}{at(matrix['threshold'].iloc[0])}{', in weight' if weighted else ''}"
         yield Group(plain(title, "bold"), table)
 
@@ -136,7 +132,7 @@ def _reports(metrics: pd.DataFrame, class_metrics: pd.DataFrame, model: str) -> 
         for place, (name, *scores, support) in enumerate(report.itertuples(), start=1):
             is_class = place <= min(classes, MOST_CLASSES)
             cells = (number(score) if is_class or pd.notna(score) else "" for score in scores)
-            table.add_row(plain(name), *cells, _weight(support), end_section=place == min(classes, MOST_CLASSES))
+            table.add_row(plain(name), *cells, amount(support), end_section=place == min(classes, MOST_CLASSES))
         yield Group(plain(title, "bold"), table)
 
 
@@ -182,7 +178,7 @@ def _segments(
 
     for rows in sorted(groups, key=place):
         first, values = rows.iloc[0], dict(zip(rows["metric"], rows["value"], strict=True))
-        labels = [plain(first["segment"]), *[plain(first["model"])] * (len(models) > 1)]
+        labels = [plain(first["segment"] or '""'), *[plain(first["model"])] * (len(models) > 1)]
         table.add_row(
             *labels, f"{first['rows']:,}", *(number(values[name]) if name in values else "" for name in names)
         )

@@ -33,6 +33,20 @@ def number(value: float | None, bound: float | None = None) -> str:
     return text + (f" ±{bound:.4f}" if bound and bound >= VISIBLE_BOUND else "")
 
 
+def short(value: float | None) -> str:
+    """A metric's value for a glance: three decimals, or four digits where that is fewer or more."""
+    if value is None or pd.isna(value):
+        return "n/a"
+    if value == 0 or 0.01 <= abs(value) < 10:
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.{2 if abs(value) < 0.01 else 4}g}"
+
+
+def amount(value: float) -> str:
+    """A count of rows, or a sum of their weights."""
+    return f"{value:,.2f}".removesuffix(".00")
+
+
 def at(threshold: float | None) -> str:
     """How a heading names a threshold."""
     return "" if pd.isna(threshold) else f" at {threshold:.10g}"

@@ -56,7 +56,7 @@ class Rows:
     @property
     def segments_as_text(self) -> dict[str, Column]:
         """Each segment column as a tally holds it."""
-        texts = {name: F.col(name).cast("string") for name in self.frame.columns if re.fullmatch(r"s\d+", name)}
+        texts = {name: _text(F.col(name), kind) for name, kind in self.frame.dtypes if re.fullmatch(r"s\d+", name)}
         return texts | {name: constant_array(bands, "string")[F.col(name)] for name, bands in self.bands.items()}
 
 
@@ -97,6 +97,15 @@ def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *,
     frame = reader.finish(source, fields.label, find_blanks=find_blanks)
     cutoffs = tuple(_rounded_like(fields.scores.get(model.name, []), model.thresholds) for model in models)
     return Rows(frame, reader.checks, len(spec.days) or 1, models, cutoffs, bands, score_columns)
+
+
+def _text(value: Column, kind: str) -> Column:
+    """A whole float is named as an integer, since pandas makes floats of a column on the day that it has a null."""
+    if kind not in ("float", "double"):
+        return value.cast("string")
+    return F.when((F.abs(value) < 1e15) & (value % 1 == 0), value.cast("long").cast("string")).otherwise(
+        value.cast("string")
+    )
 
 
 def is_used() -> Column:

@@ -173,6 +173,8 @@ class Spec(Options):
                 raise ValueError(message)
         for gate in self.require:
             self.slicing_of(gate.by)
+            if gate.threshold is not None and not any(gate.threshold in self.thresholds_of(m) for m in self.models):
+                raise ValueError(f"The gate {gate.gate!r} needs --threshold {gate.threshold:g}.")
             if gate.model not in (None, *self.models):
                 raise ValueError(f"A gate names the model {gate.model!r}, but the models are {listing(self.models)}.")
         return self

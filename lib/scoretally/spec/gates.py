@@ -26,7 +26,7 @@ def _rule(text: str) -> str:
         raise ValueError(f"write it in quotes, as in {forms}")
     metric = parsed["metric"]
     if not named(source_of(metric)):
-        raise ValueError(f"there is no metric {metric!r}. {suggestion(metric, (each.name for each in METRICS))[:-1]}")
+        raise ValueError(f"there is no metric {metric!r}. {suggestion(metric, (each.name for each in METRICS))}")
     if parsed["kind"] == "not_worse" and metric not in _COMPARED:
         raise ValueError(f"models are compared only on {listing(_COMPARED)}")
     return parsed[0]

@@ -1,6 +1,8 @@
 """What makes two runs the same job, so that one may replace the other or their days may be merged."""
 
+import datetime
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,6 +25,18 @@ def identity(spec: Spec, model: str) -> dict[str, Any]:
         "score": spec.score.get(model),
         "prediction": spec.prediction.get(model),
         "threshold": spec.thresholds_of(model),
+        "metrics": sorted(spec.metrics),
+        "top_k": spec.top_k,
+    }
+
+
+def across_days(spec: Spec, model: str, day: datetime.date) -> dict[str, Any]:
+    """What stays the same from night to night. The input may be another, and the filter may be equal to the day."""
+    same = {
+        name: value for name, value in identity(spec, model).items() if name not in ("input", "labels", "date_column")
+    }
+    return same | {
+        "where": spec.where and re.sub(rf"(?i)(?<![<>!])(=\s*(?:date\s*)?['\"]){day}", r"\1<the day>", spec.where)
     }
 
 

@@ -128,7 +128,8 @@ class Options(pydantic.BaseModel):
             return f"There is no option {option!r}. {suggestion(option, cls.model_fields)}"
         if error["type"] == "missing":
             return f"{flag(option)} is required."
-        return f"{flag(option)} cannot be {error['input']!r}: {reason[0].lower()}{reason[1:]}."
+        stop = "" if reason.endswith((".", "?")) else "."
+        return f"{flag(option)} cannot be {error['input']!r}: {reason[0].lower()}{reason[1:]}{stop}"
 
 
 def days_between(first: datetime.date, last: datetime.date) -> list[datetime.date]:

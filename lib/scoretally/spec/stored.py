@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from scoretally.spec.gates import Gates
 from scoretally.spec.options import Day, Location, Name, Options, days_between, several
@@ -18,6 +18,14 @@ class Selection(Options):
     from_: Day | None = None
     to: Day | None = None
     model: Annotated[tuple[Name, ...], BeforeValidator(several)] = ()
+
+    @model_validator(mode="after")
+    def _check_days(self) -> "Selection":
+        if self.date and (self.from_ or self.to):
+            raise ValueError("Give --date, or --from and --to, but not both.")
+        if self.from_ and self.to:
+            days_between(self.from_, self.to)
+        return self
 
     def among(self, days: Iterable[datetime.date]) -> list[datetime.date]:
         """The days that are chosen."""

@@ -82,3 +82,19 @@ def folder_at(location: str) -> Folder:
     if re.match(r"(?!file:)[A-Za-z][\w+.-]*://", location):
         raise InputError(f"{location!r} is not a local or mounted folder, which it must be.")
     return Folder(location)
+
+
+def require_file(location: str, option: str) -> tuple[Folder, str]:
+    """The folder and the name of a file that an option says to write."""
+    place, _, name = location.rpartition("/")
+    folder = folder_at(place or ("/" if location.startswith("/") else "."))
+    folder.require_writable(option)
+    if not name or folder.names(name):
+        raise InputError(f"{flag(option)} {location!r} is a folder. Name a file, such as report.html.")
+    return folder, name
+
+
+def write_file(location: str, content: bytes) -> None:
+    """Write the report."""
+    folder, name = require_file(location, "html")
+    folder.write(name, content)

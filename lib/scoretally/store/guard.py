@@ -18,8 +18,11 @@ def check_replaceable(folder: Folder, spec: Spec, rollup_from: datetime.date | N
     days = store.days()
     ends = store.records({*days[:1], *days[-1:]})
     replaced = store.records(sorted(set(days).intersection(spec.days)), spec.models)
-    if rollup_from and any(not run["rolled_up_days"] for run in (*ends, *replaced)):
-        raise InputError(f"{folder.location!r} holds daily results. Give the rollup an --out of its own.")
+    if any(bool(run["rolled_up_days"]) != bool(rollup_from) for run in (*ends, *replaced)):
+        held = "daily results" if rollup_from else "rollups"
+        raise InputError(
+            f"{folder.location!r} holds {held}. Daily results and rollups each need an --out of their own."
+        )
     if spec.replace:
         return
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from scoretally.errors import InputError, days_text, listing, suggestion
 from scoretally.spec import Spec
-from scoretally.spec.identity import differences, identity
+from scoretally.spec.identity import across_days, differences
 from scoretally.spec.stored import RollupSpec
 from scoretally.store.reading import Store, describe
 from scoretally.tables import Run
@@ -52,15 +52,8 @@ _OF_ONE_MODEL = ("score", "prediction", "threshold", "score_classes")
 
 
 def _shape(run: Run) -> dict[str, Any]:
-    """What must be the same on every day. The input may be another, and the filter may name the day itself."""
-    spec = Spec.from_json(run["spec"])
-    shape = identity(spec, run["model"])
-    del shape["input"], shape["labels"], shape["date_column"]
-    return shape | {
-        "where": spec.where and spec.where.replace(str(run["date"]), "<the day>"),
+    return across_days(Spec.from_json(run["spec"]), run["model"], run["date"]) | {
         "task": run["task"],
-        "metrics": sorted(spec.metrics),
-        "top_k": spec.top_k,
         "score_classes": run["classes"] if run["score_columns"] and run["task"] != "binary" else None,
     }
 

@@ -66,18 +66,22 @@ class StoredSource:
         return self.store.read(table, self.runs, ["date", *columns], where)
 
 
-def runs_of_day(store: Store, day: datetime.date | None, models: Sequence[str]) -> list[list[Run]]:
-    """One day's runs, by default the newest day's, in groups whose models can stand side by side."""
+def runs_of_day(
+    store: Store, days: Sequence[datetime.date], models: Sequence[str], *, past_incomplete: bool = False
+) -> list[list[Run]]:
+    """The runs of the newest of some days, in groups whose models can stand side by side."""
     stored = store.stored_days()
-    for each in reversed(stored) if day is None else [day]:
-        runs, unfinished = store.runs([each], models)
-        if unfinished:
+    runs: list[Run] = []
+    for day in reversed(days):
+        runs, unfinished = store.runs([day], models)
+        if unfinished and not past_incomplete:
             raise InputError(f"{describe(unfinished)} Until then, choose another --date or --model.")
-        if runs:
+        if runs and not unfinished:
             break
-    if absent := set(models).difference(run["model"] for run in runs) or not runs:
-        whose = "" if absent is True else f" for {listing(absent)}"
-        raise InputError(f"Nothing is stored{whose}{f' on {day}' if day else ''}. The store has {days_text(stored)}.")
+    absent = set(models).difference(run["model"] for run in runs)
+    if absent or not runs:
+        what = f"{f' for {listing(absent)}' if absent else ''} on {days_text(days) or 'those days'}"
+        raise InputError(f"Nothing is stored{what}. The store has {days_text(stored)}.")
 
     groups = defaultdict(list)
     for run in sorted(
@@ -92,3 +96,10 @@ def history_of(store: Store, models: Sequence[str], days: Sequence[datetime.date
     """The `metrics` of the complete days among some, and a notice of any that are not."""
     runs, unfinished = store.runs(days, models, checking=["metrics"])
     return StoredSource(store, runs, keyed=False), [describe(unfinished)] if unfinished else []
+
+
+def recent_history(
+    store: Store, models: Sequence[str], last: datetime.date, most: int
+) -> tuple[StoredSource, list[str]]:
+    """The same for so many stored days, up to one."""
+    return history_of(store, models, [day for day in store.days() if day <= last][-most:])

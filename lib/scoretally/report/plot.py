@@ -1,0 +1,95 @@
+"""`result.plot`: a chart for a notebook or a file."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import vl_convert
+
+from scoretally.errors import InputError, suggestion
+from scoretally.excerpt import Excerpt, Source
+from scoretally.report.charts import KINDS, figures, segment_intervals
+from scoretally.report.vega import CONFIG, VEGA_LITE, Figure, Json
+from scoretally.report.views import Subject, add_history, views_of
+
+_NEEDS = (
+    {
+        "confusion": "a binary or multiclass task, with predicted classes or a threshold",
+        "calibration": "a binary task with probabilities",
+        "trend": "several days",
+        "segments": "a slicing",
+    }
+    | dict.fromkeys(("roc", "pr"), "scores")
+    | dict.fromkeys(("threshold", "gains", "lift"), "a binary task with scores")
+)
+
+
+class Plot:
+    """One or more charts, side by side. A notebook shows it, and `spec` is its Vega-Lite definition."""
+
+    def __init__(self, drawn: Sequence[Figure]) -> None:
+        self.spec: Json = {"config": CONFIG, "columns": 2, "datasets": {}, "concat": [], "params": []}
+        self.spec["resolve"] = {"scale": dict.fromkeys(("color", "strokeDash", "yOffset"), "independent")}
+        for index, figure in enumerate(drawn):
+            self._add(figure, f"_{index}")
+
+    def _add(self, figure: Figure, suffix: str) -> None:
+        """Charts in one picture share their parameters and tables, so each one's get names of their own."""
+
+        def renamed(part: Any) -> Any:
+            if isinstance(part, list):
+                return list(map(renamed, part))
+            if isinstance(part, dict):
+                return {
+                    key: value + suffix if key in ("name", "param") else renamed(value) for key, value in part.items()
+                }
+            return part.replace("names[", f"names{suffix}[") if isinstance(part, str) else part
+
+        own = {key: value for key, value in figure.spec.items() if key != "params"}
+        self.spec["params"] += [param | {"name": param["name"] + suffix} for param in figure.spec["params"]]
+        self.spec["datasets"] |= {name + suffix: text for name, text in figure.data.items()}
+        self.spec["concat"].append(
+            renamed(own) | {"width": 340, "title": {"text": figure.title, "subtitle": figure.caption}}
+        )
+
+    def to_svg(self) -> str:
+        """The picture as SVG."""
+        return vl_convert.vegalite_to_svg(self.spec, VEGA_LITE, allowed_base_urls=[])
+
+    def to_png(self) -> bytes:
+        """The picture as PNG, at twice the screen's resolution."""
+        return vl_convert.vegalite_to_png(self.spec, VEGA_LITE, scale=2, ppi=72, allowed_base_urls=[])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.png` or an `.svg` file."""
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".png", ".svg"):
+            raise InputError(f"A plot is saved as .png or .svg, and {os.fspath(path)!r} is neither.")
+        Path(path).write_bytes(self.to_png() if suffix == ".png" else self.to_svg().encode())
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        return {"application/vnd.vegalite.v5+json": self.spec, "image/svg+xml": self.to_svg()}
+
+
+def plot(kind: str, excerpt: Excerpt, days: Source) -> Plot:
+    """The charts of one kind, for the excerpt's segment in focus."""
+    if kind not in KINDS:
+        raise InputError(f"There is no plot {kind!r}. {suggestion(kind, KINDS)}")
+    excerpt.in_focus("metrics")
+    subject = Subject.of(excerpt)
+    if kind == "segments":
+        overall, *views = views_of(excerpt, excerpt.segments, ["metrics"])
+        metric = subject.spec.weak_metric or subject.headlines(overall)[0]
+        slicings = ([view for view in views if view.by == by] for by in excerpt.sizes)
+        found = [segment_intervals(subject, overall, own, metric) for own in slicings if own]
+    else:
+        view = views_of(excerpt, excerpt.focus)[0]
+        if kind == "trend":
+            add_history([view], days, excerpt.focus, subject.headlines(view))
+        found = figures([kind], subject, view)
+    if not any(figure.spec for figure in found):
+        raise InputError(
+            f"The plot {kind!r} cannot be drawn. {found[0].caption if found else f'It needs {_NEEDS[kind]}.'}"
+        )
+    return Plot([figure for figure in found if figure.spec])
