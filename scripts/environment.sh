@@ -29,9 +29,9 @@ prepare() {
   if ! suits_spark "${JAVA_HOME:+$JAVA_HOME/bin/}java"; then
     export JAVA_HOME="$root/.jdk/lib/jvm"
     if ! suits_spark "$JAVA_HOME/bin/java"; then
-      install_extras java
+      install_extras conda
       echo "Found no Java 17 or 21, so installing one into .jdk" >&2
-      python "$root/scripts/install_jdk.py" "$root/.jdk"
+      python "$root/scripts/install_from_conda.py" "openjdk 21.*" "$root/.jdk"
     fi
   fi
 }

@@ -4,18 +4,31 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from scoretally.rows.sources import setting
 from scoretally.session import start
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+    parser.addoption("--ansi", choices=["true", "false"], help="Spark's ANSI mode, in place of its release's default")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 @pytest.fixture(scope="session")
-def spark():
+def spark(request):
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     # Short jobs finish sooner without the optimising compiler.
     return start(
         {
+            **({"spark.sql.ansi.enabled": ansi} if (ansi := request.config.getoption("--ansi")) else {}),
             "spark.driver.memory": "2g",
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
             "spark.sql.shuffle.partitions": "2",
@@ -35,9 +48,8 @@ def reference():
 
 @pytest.fixture(params=["true", "false"], ids=["ansi", "not-ansi"])
 def ansi(spark, request):
-    spark.conf.set("spark.sql.ansi.enabled", request.param)
-    yield
-    spark.conf.unset("spark.sql.ansi.enabled")
+    with setting(spark, "spark.sql.ansi.enabled", request.param):
+        yield
 
 
 @pytest.fixture

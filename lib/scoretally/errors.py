@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from itertools import groupby
 
 _URL_SECRET = re.compile(r"(?<=://)[^/\s:@]+:[^\s@]+(?=@)|(?<=[?&])[\w-]+=[^\s&\"']+")
+_SETTING_SECRET = re.compile(
+    r"""(?i)(\bspark\.[\w.-]*(?:key|secret|password|token|credential)[\w.-]*['"]?\s*[=:]\s*)\S+"""
+)
 
 
 class InputError(ValueError):
@@ -17,8 +20,8 @@ class InputError(ValueError):
 
 
 def redact(text: str) -> str:
-    """Hide the `user:password` and the query parameters of any URL in `text`."""
-    return _URL_SECRET.sub("***", text) if "://" in text else text
+    """Hide the `user:password` and the query parameters of any URL in `text`, and the value of a secret setting."""
+    return _SETTING_SECRET.sub(r"\1***", _URL_SECRET.sub("***", text) if "://" in text else text)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -3,9 +3,11 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from scoretally.connectors import with_connectors
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -34,8 +36,17 @@ def local_settings() -> dict[str, str]:
     }
 
 
-def start(settings: Mapping[str, str], *, verbose: bool = False) -> "SparkSession":
-    """Join the Spark that spark-submit started, leaving its settings alone, or else start a local one."""
+def start(
+    settings: Mapping[str, str],
+    locations: Collection[str] = (),
+    input_format: str | None = None,
+    *,
+    verbose: bool = False,
+) -> "SparkSession":
+    """Join the Spark that spark-submit started, leaving its settings alone, or else start a local one.
+
+    A local one fetches the jars that it needs for the `locations`.
+    """
     from pyspark.sql import SparkSession
 
     builder = SparkSession.Builder()
@@ -44,6 +55,7 @@ def start(settings: Mapping[str, str], *, verbose: bool = False) -> "SparkSessio
 
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    settings = with_connectors(settings, locations, input_format)
     builder = builder.appName("scoretally").config(map={**local_settings(), **settings})
     if verbose:
         return builder.getOrCreate()
@@ -51,14 +63,19 @@ def start(settings: Mapping[str, str], *, verbose: bool = False) -> "SparkSessio
         return builder.getOrCreate()
 
 
-def active() -> "SparkSession":
+def has_jvm(spark: "SparkSession") -> bool:
+    """Whether the session's JVM is beside this Python, as it is not under Spark Connect."""
+    return "connect" not in type(spark).__module__
+
+
+def active(locations: Collection[str] = (), input_format: str | None = None) -> "SparkSession":
     """The session that is running, or else a new one."""
     from pyspark.sql import SparkSession
 
     try:
         return SparkSession.active()
     except RuntimeError:
-        return start({})
+        return start({}, locations, input_format)
 
 
 @contextmanager
@@ -71,7 +88,12 @@ def _children_silenced() -> Iterator[None]:
             yield
         except Exception as error:
             log.seek(0)
-            said = log.readline().strip() or error
+            lines = [line.strip() for line in log if line.strip()]
+            if failed := [line for line in lines if "unresolved dependency" in line or "download failed" in line]:
+                raise RuntimeError(f"Spark could not fetch a package that it needs.\n{failed[-1]}") from error
+            said = next(
+                (line for line in lines if "Exception" in line or "Error" in line), lines[0] if lines else error
+            )
             raise RuntimeError(
                 f"Spark did not start. It needs Java 17 or 21, on the PATH or in JAVA_HOME.\n{said}"
             ) from error

@@ -73,6 +73,7 @@ _RUNS = [
     ("format_version", pa.int32()),
     ("spec", _TEXT),
     ("versions", pa.map_(_TEXT, _TEXT)),
+    ("snapshots", pa.map_(_TEXT, _TEXT)),
     ("task", _TEXT),
     ("classes", pa.list_(_TEXT)),
     ("score_columns", pa.list_(_TEXT)),

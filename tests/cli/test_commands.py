@@ -5,23 +5,14 @@ import os
 import pty
 import re
 import subprocess
-import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import oracle
 import scoretally
-
-ROOT = Path(__file__).parents[2]
-BIN = Path(sys.executable).parent
-ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
-
-
-def run(*arguments, cwd=None, program="scoretally"):
-    return subprocess.run([BIN / program, *arguments], cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True)
+from processes import BIN, ENVIRONMENT, ROOT, run
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +48,7 @@ def test_the_demo_prints_a_true_summary_with_progress_and_no_noise(demo):
     assert [path.name for path in folder.iterdir()] == ["scoretally-demo"]
 
 
+@pytest.mark.slow
 def test_the_example_job_runs_under_spark_submit_with_flags_overriding_it(demo):
     folder = demo[0]
     job = [ROOT / "jobs" / "evaluate.py", "--config", ROOT / "conf" / "churn.yaml", "--date", "2027-01-01"]
@@ -83,6 +75,9 @@ def test_bad_rows_exit_2_with_a_few_lines(tmp_path):
         ("--label y --score p", "", "Name the predictions"),
         ("x --label y --score p --score p", "", "same model name"),
         ("x --label y --score p --conf oops", "", "KEY=VALUE"),
+        ("s3a://key:hunter2@lake/x --label y --score p", "", "keep credentials out of the URL"),
+        ("x --label y --score p --conf spark.a.secret.key=hunter2 --conf hunter2", "", "KEY=VALUE"),
+        ("--config job.yaml", "conf: {secret: hunter2", "line 1"),
         ("x --lable y", "", "--label"),
         ("--config missing.yaml", "", "cannot be read"),
         ("--config job.yaml", "label: [y", "not valid YAML"),
@@ -94,6 +89,7 @@ def test_a_bad_call_exits_2_before_spark_starts(tmp_path, arguments, config, mes
     done = run("evaluate", *arguments.split(), cwd=tmp_path)
     assert done.returncode == 2
     assert message in done.stderr
+    assert "hunter2" not in done.stderr
 
 
 def test_no_java_exits_1_and_says_what_is_needed(tmp_path, monkeypatch):
@@ -103,6 +99,7 @@ def test_no_java_exits_1_and_says_what_is_needed(tmp_path, monkeypatch):
     assert "Java 17 or 21" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_gate_exits_3_after_everything_is_written(demo, tmp_path):
     job = ["--config", ROOT / "conf" / "churn.yaml", "--date", "2027-01-01", "--out", tmp_path]
     done = run("evaluate", *job, "--require", "roc_auc>=0.99", "--format", "csv", cwd=demo[0])

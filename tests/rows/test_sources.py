@@ -6,8 +6,10 @@ import pytest
 import scoretally
 from samples import confusion_of
 from scoretally import InputError
-from scoretally.rows.csv_files import FIRST_LINES
-from scoretally.rows.sources import explaining_bad_files, read, without_blank_rows
+from scoretally.rows import sources
+from scoretally.rows.csv_dialect import FIRST_LINES
+from scoretally.rows.sources import explaining_bad_files, without_blank_rows
+from scoretally.spec import Spec
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -57,11 +59,11 @@ def test_partition_values_stay_as_typed(tmp_path):
         ({"a.csv": "y,p,region\n"}, "is empty"),
         ({"a.csv": CLEAN + "1,0,75,EU\n"}, "more or fewer cells than the header: 1,0,75,EU"),
         ({"a.csv": CLEAN, "b.csv": "p,y,region\n1,0,EU\n"}, "another order"),
-        ({"a.csv": CLEAN, "b.parquet": "PAR1"}, "mixes CSV with other files"),
+        ({"a.csv": CLEAN, "b.parquet": "PAR1"}, "mixes 'csv', 'parquet' files"),
         ({"old.parquet": PARQUET, "day=1/b.parquet": PARQUET}, "old.parquet is not in partition folders"),
         ({"a/k=1/a.csv": CLEAN, "b/k=1/a.csv": CLEAN}, "not one partitioned table"),
-        ({"a.csv": (CLEAN + "1,0.5,Mörs\n").encode("latin-1")}, "'region' holds text that is not UTF-8"),
-        ({"a.csv": CLEAN.encode("utf-16")}, "Save the file as UTF-8"),
+        ({"a.csv": (CLEAN + "1,0.5,Mörs\n").encode("latin-1")}, "'region' is not UTF-8 text.*--encoding"),
+        ({"a.csv": CLEAN.encode("utf-16")}, "--encoding"),
         ({"a.csv": 'y,p,region\n0,0.1,"a\n1,0.3,a\n'}, 'never closed: 0,0.1,"a'),
         ({"a.csv": LONG.replace("007", '"007')}, 'never closed: 0,0.1,"007'),
         ({"a.csv": LONG + '1,0.5,"E\nU"\n'}, "Line breaks in cells"),
@@ -71,6 +73,14 @@ def test_partition_values_stay_as_typed(tmp_path):
         ({"a.csv.gz": CLEAN}, "not compressed as its name says"),
         ({"a.parquet": CLEAN}, "not a whole Parquet file"),
         ({"a.parquet": pd.DataFrame({"y": [1]}).to_parquet(), "_delta_log/0.json": "{}"}, "Delta table"),
+        ({"a.csv": "y;p;region\n0;75%;EU\n1;1,234;EU\n"}, "such as '75%', '1,234'. A percent sign or a comma"),
+        ({"a.csv": "Title\n" + CLEAN + "1,0,75,EU\n"}, "more or fewer cells than the header: 1,0,75,EU"),
+        ({"a.csv": "Title\n" + CLEAN, "b.csv": "Title\np,y,region\n1,0,EU\n"}, "another order"),
+        ({"a.json": '{"y": 1, "p": 0.5, "region": "EU"}\n{"y": 0, "p"\n'}, "not a JSON object"),
+        ({"a.json": '{"y": 1, "p": 0.5, "region": "EU"}\n{"y": 0, "p": 0.5, "Region": "US"}\n'}, "twice"),
+        ({"a.json": '{"y": 1, "p": 0.5, "region": "Mörs"}\n'.encode("latin-1")}, "--encoding"),
+        ({"a.orc": CLEAN}, "not a whole ORC file"),
+        ({"a.xlsx": "PK"}, "Save it as CSV"),
     ],
 )
 def test_bad_files_are_refused_with_their_cause(tmp_path, files, message):
@@ -78,12 +88,18 @@ def test_bad_files_are_refused_with_their_cause(tmp_path, files, message):
     with pytest.raises(InputError, match=message) as refusal:
         evaluate(tmp_path)
     assert "SQLSTATE" not in str(refusal.value)
-    assert len(str(refusal.value).splitlines()) <= 2
+    assert len(str(refusal.value).splitlines()) <= 3
 
 
 def test_a_missing_input_is_named(tmp_path):
     with pytest.raises(InputError, match="nowhere' does not exist"):
         evaluate(tmp_path / "nowhere")
+
+
+def read(spark, paths, where=None):
+    spec = Spec.parse({"input": paths, "label": "y", "score": "p", "where": where})
+    with sources.reading(spark, spec):
+        return sources.read_input(spark, spec)[0]
 
 
 def cells(frame, *names):

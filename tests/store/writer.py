@@ -11,16 +11,16 @@ from contextlib import closing
 from pathlib import Path
 
 from scoretally.store.commit import commit
-from scoretally.store.folders import Folder
+from scoretally.store.local import LocalFolder
 from scoretally.store.reading import Store
 from scoretally.store.staging import Staging
 
 
 def write(source, target):
-    store = Store(Folder(str(source)))
+    store = Store(LocalFolder(str(source)))
     runs, _ = store.runs(store.days())
     models, days = {run["model"] for run in runs}, {run["date"] for run in runs}
-    with closing(Staging(Folder(str(target)), runs[0]["run_id"], models, days, publishing=True)) as staging:
+    with closing(Staging(LocalFolder(str(target)), runs[0]["run_id"], models, days, publishing=True)) as staging:
 
         def staged(table, run):
             path = f"{staging.path}/{table}/{run['model']}-{run['date']}"

@@ -57,8 +57,15 @@ def _scoretally(
 
 @app.command()
 def evaluate(
-    input: Annotated[Many, typer.Argument(metavar="INPUT...", help="Parquet or CSV files, folders or globs.")] = None,
+    input: Annotated[
+        Many, typer.Argument(metavar="INPUT...", help="Files, folders or globs, or a Delta or Iceberg folder.")
+    ] = None,
     config: Annotated[Path | None, _flag("FILE", "A YAML file of these options. Flags override it.")] = None,
+    table: Annotated[One, _flag("DB.NAME", "A catalog table, in place of INPUT.")] = None,
+    input_format: Annotated[
+        One, _flag("FORMAT", "parquet, orc, csv, tsv, json, delta or iceberg. Default: by the names.")
+    ] = None,
+    encoding: Annotated[One, _flag("NAME", "Of CSV and JSON files, such as cp1252. Default: UTF-8.")] = None,
     label: Annotated[One, _flag("COL", "The truth.")] = None,
     labels: Annotated[Many, _flag("INPUT", "Files that hold the labels, where the predictions do not.")] = None,
     key: Annotated[One, _flag("COL[,COL]", "What joins --labels to the predictions.")] = None,
@@ -167,6 +174,8 @@ def show(
     from_: From = None,
     to: To = None,
     format: OutputFormat = None,
+    conf: SparkConf = None,
+    verbose: Verbose = None,
 ) -> None:
     """Print stored results. A local store needs no Spark.
 
@@ -179,7 +188,14 @@ def show(
 
 
 @app.command()
-def report(store: Store, html: Html = None, date: WhichDay = None, model: Models = None) -> None:
+def report(
+    store: Store,
+    html: Html = None,
+    date: WhichDay = None,
+    model: Models = None,
+    conf: SparkConf = None,
+    verbose: Verbose = None,
+) -> None:
     """Write a stored day's report, with the trends up to it. A local store needs no Spark.
 
     Example: scoretally report metrics/ --html report.html

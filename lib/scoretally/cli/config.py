@@ -39,7 +39,10 @@ def _read(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"--config {str(path)!r} cannot be read: {error.strerror}.") from None
     except yaml.YAMLError as error:
-        raise InputError(f"--config {str(path)!r} is not valid YAML: {error}") from None
+        # Without the line itself, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        problem = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else "it is not UTF-8 text"
+        raise InputError(f"--config {str(path)!r} is not valid YAML: {problem}.") from None
     if not isinstance(options, dict):
         raise InputError(f"--config {str(path)!r} must hold options, one to a line, such as `label: churned`.")
     given = {name.replace("-", "_"): value for name, value in options.items() if value not in ("", "null", "~")}

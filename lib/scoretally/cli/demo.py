@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from scoretally.cli.jobs import run_evaluate
 from scoretally.spec import flag
-from scoretally.store.folders import Folder
+from scoretally.store.local import LocalFolder
 
 DAYS = 14
 CHURN_RATE = 0.27
@@ -59,7 +59,7 @@ def churn_predictions(rows: int, seed: int = 0, *, decay: float = 1.0) -> pa.Tab
 def run_demo(folder: Path, rows: int, *, verbose: bool) -> None:
     """Write the data, say which command evaluates it, and run that."""
     predictions = folder / "predictions"
-    Folder(str(predictions)).require_writable("dir")
+    LocalFolder(str(predictions)).require_writable("dir")
     predictions.mkdir(parents=True, exist_ok=True)
     days = [datetime.date.today() - datetime.timedelta(back) for back in reversed(range(DAYS))]
     daily = (

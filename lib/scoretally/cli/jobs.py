@@ -2,17 +2,17 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
-from pydantic import BeforeValidator
 
+from scoretally.cli.access import Access
 from scoretally.cli.config import job_options
 from scoretally.cli.output import Output, to_terminal
 from scoretally.cli.progress import spark_session
 from scoretally.errors import InputError, days_text, redact
 from scoretally.spec import Spec
-from scoretally.spec.options import Location, by_key
+from scoretally.spec.options import Location
 from scoretally.spec.stored import RollupSpec
 from scoretally.store.folders import require_file
 
@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 GATE_FAILED = 3
 
 
-class Launch(Output):
+class Launch(Output, Access):
     """The options that shape the command's own behaviour, and not its results."""
 
-    conf: Annotated[dict[str, str], BeforeValidator(by_key)] = {}
     html: Location | None = None
-    verbose: bool = False
+
+    def beside(self, locations: list[str]) -> list[str]:
+        """A run's locations, and the report's."""
+        return [*locations, *filter(None, [self.html])]
 
     def check(self) -> None:
         """Refuse a place that the report cannot go, before the scan."""
@@ -39,11 +41,14 @@ def run_evaluate(flags: Mapping[str, Any]) -> None:
     """Check the options before Spark starts, then evaluate and print."""
     options = job_options(flags)
     launch, spec = Launch.take(options), Spec.parse(options)
-    if not spec.input:
-        raise InputError("Name the predictions to evaluate: Parquet or CSV files, folders or globs.")
+    if not spec.input and not spec.table:
+        raise InputError("Name the predictions to evaluate: files, folders or globs, or a --table.")
     spec.slicing_of(launch.segment)
 
-    with spark_session(launch.conf, verbose=launch.verbose) as (spark, stop_progress):
+    with spark_session(launch.conf, launch.beside(spec.locations), spec.input_format, verbose=launch.verbose) as (
+        spark,
+        stop_progress,
+    ):
         from scoretally.evaluation.run import run
 
         launch.check()
@@ -54,7 +59,7 @@ def run_rollup(flags: Mapping[str, Any]) -> None:
     """Merge stored days, and print."""
     options = job_options(flags)
     launch, spec = Launch.take(options), RollupSpec.parse(options)
-    with spark_session(launch.conf, verbose=launch.verbose) as (spark, stop_progress):
+    with spark_session(launch.conf, launch.beside(spec.locations), verbose=launch.verbose) as (spark, stop_progress):
         from scoretally.evaluation.rollup import roll_up
 
         launch.check()

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -72,13 +72,15 @@ class Progress(logging.Handler):
 
 
 @contextmanager
-def spark_session(settings: Mapping[str, str], *, verbose: bool) -> Iterator[tuple["SparkSession", Callable[[], None]]]:
+def spark_session(
+    settings: Mapping[str, str], locations: Collection[str], input_format: str | None = None, *, verbose: bool
+) -> Iterator[tuple["SparkSession", Callable[[], None]]]:
     """A session with a progress display, and a function that clears the display before results are printed."""
     if verbose:
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("scoretally").setLevel(logging.DEBUG)
     with Progress(enabled=not verbose) as progress:
-        spark = start(settings, verbose=verbose)
+        spark = start(settings, locations, input_format, verbose=verbose)
         progress.follow(spark)
         # PySpark logs a failed query as a page of JSON, besides raising it.
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from scoretally.cli.access import Access
 from scoretally.cli.config import job_options
 from scoretally.errors import InputError, listing, redact
 from scoretally.excerpt import Excerpt
@@ -16,7 +17,7 @@ from scoretally.store.reading import Store
 from scoretally.store.source import StoredSource, recent_history, runs_of_day
 
 
-class Report(Selection):
+class Report(Selection, Access):
     """Which day's page to write, and where."""
 
     html: Location
@@ -25,6 +26,7 @@ class Report(Selection):
 def run_report(flags: Mapping[str, Any]) -> None:
     """Write one stored day's page."""
     report = Report.parse(job_options(flags))
+    report.reach(report.store, report.html)
     store = Store(folder_at(report.store))
     runs, *others = runs_of_day(store, [report.date] if report.date else store.stored_days(), report.model)
     if others:

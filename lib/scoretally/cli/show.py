@@ -8,6 +8,7 @@ import pyarrow.dataset as ds
 from pydantic import BeforeValidator
 from rich.console import RenderableType
 
+from scoretally.cli.access import Access
 from scoretally.cli.config import job_options
 from scoretally.cli.output import Output, to_terminal
 from scoretally.errors import InputError, suggestion
@@ -25,7 +26,7 @@ _RECENT_DAYS = 7
 _MOST_LINES = 8
 
 
-class Show(Selection, Output):
+class Show(Selection, Output, Access):
     """Which day to sum up, or which metric to follow over the days."""
 
     by: Annotated[tuple[Columns, ...], BeforeValidator(several)] = ()
@@ -37,6 +38,7 @@ def run_show(flags: Mapping[str, Any]) -> None:
     show = Show.parse(job_options(flags))
     if (show.from_ or show.to) and not show.history:
         raise InputError("--from and --to go with --history METRIC. For one day, give --date.")
+    show.reach(show.store)
     store = Store(folder_at(show.store))
     days = [show.date] if show.date else show.among(store.stored_days())
     groups = runs_of_day(store, days, show.model, past_incomplete=bool(show.history))

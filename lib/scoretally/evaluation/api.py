@@ -20,7 +20,7 @@ from scoretally.spec.stored import RollupSpec
 Input = DataFrame | pd.DataFrame | str | os.PathLike[str] | Sequence[str]
 
 
-def evaluate(input: Input, *, labels: Input | None = None, **options: Any) -> Result:
+def evaluate(input: Input | None = None, *, labels: Input | None = None, **options: Any) -> Result:
     """Evaluate one or more models' predictions, overall and by segment.
 
     `input` is a Spark DataFrame, which brings its own session, or else a pandas DataFrame or paths, for which the
@@ -35,7 +35,13 @@ def evaluate(input: Input, *, labels: Input | None = None, **options: Any) -> Re
     given = {"input": input, "labels": labels}
     paths = {name: value for name, value in given.items() if isinstance(value, str | os.PathLike | Sequence)}
     spec = Spec.parse(options | paths)
-    spark = getattr(input, "sparkSession", None) or getattr(labels, "sparkSession", None) or active()
+    if (input is None) == (spec.table is None):
+        raise InputError("Give the predictions either as a DataFrame or paths, or as table=.")
+    spark = (
+        getattr(input, "sparkSession", None)
+        or getattr(labels, "sparkSession", None)
+        or active(spec.locations, spec.input_format)
+    )
     frames = (None if name in paths or value is None else _frame(spark, value, spec) for name, value in given.items())
     return _noticed(run(spark, spec, *frames))
 
@@ -48,7 +54,7 @@ def rollup(store: str | os.PathLike[str], **options: Any) -> Result:
         scoretally.rollup("metrics/", from_="2027-01-01", to="2027-01-31").value("roc_auc")
     """
     parsed = RollupSpec.parse({**options, "store": store})
-    return _noticed(roll_up(active(), parsed))
+    return _noticed(roll_up(active(parsed.locations), parsed))
 
 
 def _frame(spark: SparkSession, rows: Any, spec: Spec) -> DataFrame:

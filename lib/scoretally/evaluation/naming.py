@@ -16,6 +16,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
 
 from scoretally import tables
+from scoretally.rows.paths import escaped
 from scoretally.spec import Spec
 from scoretally.store.reading import Store
 from scoretally.tables import Run
@@ -56,7 +57,7 @@ def stored_rows(
     """Some stored runs' rows by position, as far as the spec has their slicings. `day` counts from `first_day`."""
     schema = from_arrow_schema(tables.file_schema(table).append(pa.field("date", pa.date32())))
     reader = spark.read.schema(schema).option("basePath", store.folder.url(table))
-    rows = reader.parquet(*(store.folder.pattern(store.path(table, run)) for run in runs))
+    rows = reader.parquet(*(escaped(store.folder.url(store.path(table, run))) for run in runs))
 
     keys = F.col("segment_keys")
     # A column may itself be called `overall`.

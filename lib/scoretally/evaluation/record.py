@@ -49,7 +49,7 @@ class Start:
         }
 
 
-def run_records(spec: Spec, scan: Scan, start: Start, scans: int) -> list[Run]:
+def run_records(spec: Spec, scan: Scan, start: Start, scans: int, snapshots: dict[str, str]) -> list[Run]:
     """One record for each model, on each day that has usable rows."""
     shared = start.until_now(scan.tally.sparkSession, spec)
     return [
@@ -63,6 +63,7 @@ def run_records(spec: Spec, scan: Scan, start: Start, scans: int) -> list[Run]:
             "date_from": date,
             "rolled_up_days": None,
             "scans": scans,
+            "snapshots": snapshots,
             "rows_read": totals.read,
             "rows_used": totals.used,
             "rows_unlabelled": totals.failing("unlabelled"),

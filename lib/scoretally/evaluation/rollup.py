@@ -61,7 +61,12 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
             f"The error bound is above the tolerance in {count_of(loose, 'segment')}, as `note` says. "
             "A rollup cannot refine: evaluate those days' predictions in one run for that."
         )
-    shared = start.until_now(spark, spec) | {"date": options.to, "date_from": options.from_, "scans": 0}
+    shared = start.until_now(spark, spec) | {
+        "date": options.to,
+        "date_from": options.from_,
+        "scans": 0,
+        "snapshots": {},
+    }
     records = [own[-1] | shared | {"classes": list(classes.names)} | _totals(own) for own in by_model.values()]
     return conclude(spec, Outputs(reports, models, lambda: cells), records, workspace, notices)
 
@@ -71,7 +76,9 @@ def _spec_of(by_model: Mapping[str, Sequence[Run]], options: RollupSpec) -> Spec
     specs = {model: Spec.from_json(runs[-1]["spec"]) for model, runs in by_model.items()}
     first = next(iter(specs.values()))
     spec = first.but(
-        **dict.fromkeys(("labels", "key", "from_", "to", "date_column", "where", "reference_date")),
+        **dict.fromkeys(
+            ("table", "input_format", "labels", "key", "from_", "to", "date_column", "where", "reference_date")
+        ),
         **{name: getattr(options, name) for name in ("require", "out", "replace", "scratch")},
         input=options.store,
         champion=None,

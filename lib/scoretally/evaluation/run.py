@@ -20,7 +20,7 @@ from scoretally.evaluation.workspace import Workspace
 from scoretally.rows.days import of_days
 from scoretally.rows.filters import filtered
 from scoretally.rows.labels import with_labels
-from scoretally.rows.sources import explaining_bad_files, read
+from scoretally.rows.sources import read, read_input, reading
 from scoretally.spec import Spec
 from scoretally.store.folders import folder_at
 from scoretally.store.guard import check_replaceable
@@ -42,8 +42,9 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
             reference = reference_cells(spark, Store(folder_at(spec.out)), spec)
     workspace = Workspace(spark, spec, start.run_id)
 
-    with explaining_bad_files():
-        scanner = Scanner(_rows(spark, spec, source, labels, workspace), spec, workspace)
+    with reading(spark, spec):
+        source, snapshots = _rows(spark, spec, source, labels, workspace)
+        scanner = Scanner(source, spec, workspace)
         scan, reports = _refined(scanner, reference)
         contrasts = contrasts_of(spec, scan.rows.models)
         compared = {"comparisons": comparisons(scan, reports, spec, contrasts, workspace)} if contrasts else {}
@@ -51,7 +52,7 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
     def tallies() -> DataFrame:
         return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec)
 
-    runs = run_records(spec, scan, start, scanner.scans + len(compared))
+    runs = run_records(spec, scan, start, scanner.scans + len(compared), snapshots)
     empty = set(spec.days).difference(run["date"] for run in runs)
     notices = [f"No usable rows on {days_text(empty)}, so nothing is stored or replaced there."] if empty else []
     return conclude(spec, Outputs(reports, scan.rows.models, tallies, compared), runs, workspace, notices)
@@ -72,15 +73,22 @@ def conclude(spec: Spec, outputs: Outputs, runs: list[Run], workspace: Workspace
 
 def _rows(
     spark: SparkSession, spec: Spec, source: DataFrame | None, labels: DataFrame | None, workspace: Workspace
-) -> DataFrame:
-    source = read(spark, spec.input, spec.where, spec.date_column) if source is None else filtered(source, spec.where)
+) -> tuple[DataFrame, dict[str, str]]:
+    """The rows to evaluate, and the snapshots of the tables that they are from."""
+    snapshots: dict[str, str | None] = {}
+    if source is None:
+        source, snapshots["input"] = read_input(spark, spec)
+    else:
+        source = filtered(source, spec.where)
     source = of_days(source, spec)
-    if labels is None and not spec.labels:
-        if spec.key:
-            raise InputError("--key needs --labels to join.")
-        return source
-    log.info("Joining the labels")
-    return with_labels(source, read(spark, spec.labels) if labels is None else labels, spec, workspace.keep)
+    if spec.labels:
+        labels, snapshots["labels"] = read(spark, spec.labels, spec)
+    if labels is not None:
+        log.info("Joining the labels")
+        source = with_labels(source, labels, spec, workspace.keep)
+    elif spec.key:
+        raise InputError("--key needs --labels to join.")
+    return source, {name: snapshot for name, snapshot in snapshots.items() if snapshot}
 
 
 def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataFrame]:

@@ -8,7 +8,10 @@ import uuid
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 
+from scoretally.errors import InputError
 from scoretally.evaluation.udfs import INPUT_CHANGED
+from scoretally.rows.paths import escaped
+from scoretally.session import has_jvm
 from scoretally.spec import Spec
 from scoretally.store.folders import folder_at
 from scoretally.store.staging import Staging
@@ -30,6 +33,8 @@ class Workspace:
             self.staging = Staging(folder, run_id, spec.models, spec.days or [datetime.date.min], publishing=False)
             # The result's DataFrames read from here, and may outlive the result itself.
             atexit.register(self.staging.close)
+        elif not has_jvm(spark) and spark.version.startswith("3."):
+            raise InputError("Spark Connect 3.5 cannot keep a result. Give scratch= a folder that its server shares.")
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """Compute a frame now."""
@@ -48,4 +53,4 @@ class Workspace:
             return frame.localCheckpoint(eager=True)
         folder, path = self.staging.folder, f"{self.staging.path}/{uuid.uuid4().hex}"
         frame.write.parquet(folder.url(path))
-        return frame.sparkSession.read.schema(frame.schema).parquet(folder.pattern(path))
+        return frame.sparkSession.read.schema(frame.schema).parquet(escaped(folder.url(path)))

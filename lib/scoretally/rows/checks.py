@@ -1,5 +1,6 @@
 """The checks that a row can fail, and the error for too many such rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -90,4 +91,6 @@ def _describe(frame: DataFrame, check: Check, rows: int) -> str:
     found = frame.where(check.failed).select(F.col(check.field.as_typed).cast("string")).limit(100).collect()
     examples = list(dict.fromkeys(value for (value,) in found if value is not None))[:3]
     such_as = f", such as {listing(examples)}" if examples else ""
-    return f"  {count_of(rows, 'row')}: {check.field.name!r} is {check.reason}{such_as}. {check.hint}".rstrip()
+    ambiguous = "number" in check.reason and any(re.search(r"\d ?%|\d,\d", example) for example in examples)
+    hint = "A percent sign or a comma can be read in two ways, so write plain numbers." if ambiguous else check.hint
+    return f"  {count_of(rows, 'row')}: {check.field.name!r} is {check.reason}{such_as}. {hint}".rstrip()

@@ -1,6 +1,6 @@
 """Finding the user's columns, and reading values of a known type from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
@@ -13,13 +13,14 @@ from scoretally.spec import flag
 _SIMPLE = (T.NumericType, T.BooleanType, T.StringType, T.NullType)
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
+    """A name as SQL, whatever it holds."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def quoted(name: str) -> Column:
     """The column of exactly this name, whatever dots or quotes it holds."""
-    return F.col(_identifier(name))
+    return F.col(identifier(name))
 
 
 def is_empty(value: Column, kind: T.DataType) -> Column:
@@ -33,15 +34,25 @@ def is_empty(value: Column, kind: T.DataType) -> Column:
 class Field:
     """A column of the input, and the option that named it."""
 
-    name: str
+    #: The names that lead to it: one, unless it is inside a struct.
+    path: tuple[str, ...]
     kind: T.DataType
     option: str
     parts: tuple["Field", ...] = ()
 
     @property
+    def name(self) -> str:
+        """What messages call it."""
+        return ".".join(self.path)
+
+    @property
+    def _sql(self) -> str:
+        return ".".join(map(identifier, self.path))
+
+    @property
     def value(self) -> Column:
         """The column as it is."""
-        return F.array([part.value.cast("string") for part in self.parts]) if self.parts else quoted(self.name)
+        return F.array([part.value.cast("string") for part in self.parts]) if self.parts else F.col(self._sql)
 
     @property
     def as_typed(self) -> str:
@@ -50,7 +61,7 @@ class Field:
 
     def standing_for(self, fields: Sequence["Field"]) -> "Field":
         """Several columns as one, for a check that is about them together."""
-        return Field(",".join(field.name for field in fields), self.kind, self.option, tuple(fields))
+        return Field((",".join(field.name for field in fields),), self.kind, self.option, tuple(fields))
 
     @property
     def is_array(self) -> bool:
@@ -81,18 +92,18 @@ class Field:
     def number(self) -> Column:
         """The column as doubles: null where a cell is not a number, with ANSI mode on or off."""
         self.require(*_SIMPLE, wanted="numbers")
-        return F.expr(f"try_cast({_identifier(self.name)} AS DOUBLE)")
+        return F.expr(f"try_cast({self._sql} AS DOUBLE)")
 
     def parsed(self, kind: str) -> Column:
         """The column's text as a value of an SQL type, or null where it is none."""
-        return F.expr(f"try_cast(CAST({_identifier(self.name)} AS STRING) AS {kind})")
+        return F.expr(f"try_cast(CAST({self._sql} AS STRING) AS {kind})")
 
     def numbers(self) -> Column:
         """A column of arrays or vectors as arrays of doubles."""
         if isinstance(self.element, T.DoubleType):
             return self.array
         self._require_simple_values("an array of numbers")
-        return F.expr(f"try_cast({_identifier(self.name)} AS ARRAY<DOUBLE>)")
+        return F.expr(f"try_cast({self._sql} AS ARRAY<DOUBLE>)")
 
     @property
     def comparable_type(self) -> str:
@@ -126,18 +137,27 @@ class Field:
 
 
 def names_in(source: DataFrame) -> set[str]:
-    """The columns' names, as they are matched."""
-    return {name.strip().lower() for name in source.columns}
+    """The names of the columns and the fields inside them, as they are matched."""
+    return {".".join(map(str.strip, path)).lower() for path, _ in _fields(source.schema, ())}
 
 
 def find(source: DataFrame, name: str, option: str, called: str = "the input") -> Field:
-    """The column that an option names. Case and padding do not matter."""
-    fields = source.schema.fields
-    if not fields:
+    """The column, or the field inside one, that an option names. Case and padding do not matter."""
+    if not source.schema.fields:
         raise InputError("The input is empty: it has no columns.")
-    matches = [field for field in fields if field.name.strip().lower() == name.strip().lower()]
+    known = list(_fields(source.schema, ()))
+    matches = [(path, kind) for path, kind in known if ".".join(map(str.strip, path)).lower() == name.strip().lower()]
+    matches = [(path, kind) for path, kind in matches if len(path) == 1] or matches
     if not matches:
-        raise InputError(f"{flag(option)}: {called} has no column {name!r}. {suggestion(name, source.columns)}")
+        nearest = suggestion(name, (".".join(path) for path, _ in known))
+        raise InputError(f"{flag(option)}: {called} has no column {name!r}. {nearest}")
     if len(matches) > 1:
         raise InputError(f"{flag(option)}: {called} has {len(matches)} columns named {name!r}. Rename all but one.")
-    return Field(matches[0].name, matches[0].dataType, option)
+    return Field(*matches[0], option)
+
+
+def _fields(schema: T.StructType, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], T.DataType]]:
+    for field in schema:
+        yield (*above, field.name), field.dataType
+        if isinstance(field.dataType, T.StructType):
+            yield from _fields(field.dataType, (*above, field.name))

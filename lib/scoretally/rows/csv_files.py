@@ -1,8 +1,7 @@
-"""Reading CSV files, in the dialect that their first lines show."""
+"""Reading CSV files, with every cell as text."""
 
-import csv
-import re
-from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -10,70 +9,112 @@ from pyspark.sql import types as T
 
 from scoretally.errors import InputError
 from scoretally.rows.columns import quoted
-from scoretally.rows.paths import Files
+from scoretally.rows.csv_dialect import FIRST_LINES, Dialect, dialect_of, require_distinct
+from scoretally.rows.paths import Files, escaped
+from scoretally.rows.refusals import other_encoding, refusal
+from scoretally.spec import Spec
 
-FIRST_LINES = 1_000
-SAVE_AS_UTF8 = "Save the file as UTF-8."
-_UNDECODED = "\ufffd"
+RAGGED = "A CSV row has more or fewer cells than the header: "
+_MOST_TITLED_FILES = 200
+_LONGEST_HEAD = 2**20
+_RAGGED_LINE = "_scoretally_ragged_line"
 
 
-def read_csv(spark: SparkSession, files: Files) -> DataFrame:
-    """Open the files with every cell as text. A column without a name is `_c0`, `_c1`, ... by its position."""
-    text = spark.read.option("recursiveFileLookup", "true").text(files.globs)
-    lines = [row[0] for row in text.limit(FIRST_LINES).collect()]
-    filled = [f"{line}\n" for line in lines if line.strip()]
-    if not filled:
-        raise InputError("The input is empty: it has no columns.")
-    if "\0" in filled[0]:
-        raise InputError(f"The CSV header is not UTF-8 text, and may be UTF-16. {SAVE_AS_UTF8}")
-    separator = max(",;\t", key=re.sub(r'"[^"]*"', "", filled[0]).count)
-    multiline = _has_line_breaks(filled, separator, whole=len(lines) < FIRST_LINES)
-
-    header = next(csv.reader(filled, delimiter=separator))
-    names = [name or f"_c{index}" for index, name in enumerate(header)]
-    # Spark compares each file's header with the schema, which must then spell it exactly, empty name and all.
-    compare = len(files.names) > 1
-    declared = header if compare else names
-    _require_distinct(declared)
-    schema = T.StructType([T.StructField(name, T.StringType()) for name in declared])
+def read_csv(spark: SparkSession, files: Files, spec: Spec) -> DataFrame:
+    """A column without a name is `_c0`, `_c1`, ... by its position."""
+    dialect = _dialect(spark, files.globs, files, spec)
+    names = [name or f"_c{index}" for index, name in enumerate(dialect.header)]
     options: dict[str, str | bool] = {
-        "header": True,
-        "sep": separator,
+        "sep": dialect.separator,
         "escape": '"',
-        "multiLine": multiline,
-        "enforceSchema": not compare,
-        # Refuse a row with too many or too few cells, which Spark sees only if it parses whole rows.
-        "mode": "FAILFAST",
+        "encoding": spec.encoding,
+        # Spark can find the line ends of a wide encoding only by reading the file whole.
+        "multiLine": dialect.multiline or spec.encoding.startswith(("utf-16", "utf-32")),
+        # A row with too many or too few cells is refused, and Spark sees one only if it parses whole rows.
         "columnPruning": False,
     }
-    frame = files.load(lambda: spark.read.format("csv").schema(schema).options(**options))
-    frame = frame.toDF(*(name or names[index] for index, name in enumerate(frame.columns)))
-    return frame.select([_decoded(name) for name in frame.columns])
+    if dialect.titles:
+        frame = _below_titles(spark, files, spec, dialect, names, options)
+    else:
+        # Spark compares each file's header with the schema, which must then spell it exactly, empty name and all.
+        compare = len(files.names) > 1
+        frame = _load(
+            spark,
+            files,
+            dialect.header if compare else names,
+            options | {"header": True, "enforceSchema": not compare, "mode": "FAILFAST"},
+        )
+        frame = frame.toDF(*(name or names[index] for index, name in enumerate(frame.columns)))
+
+    as_typed = _matched([*spec.key, *(name for name in spec.segment_columns if name not in spec.bucket)])
+    commas = dialect.has_decimal_commas(_matched(spec.columns) - as_typed)
+    cells = {name: _decoded(name, spec.encoding) for name in frame.columns}
+    return frame.select(
+        [
+            (_pointed(cell) if commas and not _matched([name]) & as_typed else cell).alias(name)
+            for name, cell in cells.items()
+        ]
+    )
 
 
-def _has_line_breaks(lines: list[str], separator: str, *, whole: bool) -> bool:
-    """Whether a quoted cell spans lines. Spark cannot split such a file among tasks, so it is not assumed."""
-    # Only quotes and separators matter here, and Python refuses very long cells.
-    outlines = [re.sub(f'[^"\n{separator}]+', "x", line) for line in lines]
-    if not any(line.count('"') % 2 for line in outlines):
-        return False
-    *rows, last = csv.reader([*outlines, "end"], delimiter=separator)
-    open_lines = last[-1].count("\n")
-    if last != ["end"] and (whole or open_lines > FIRST_LINES // 2):
-        line = lines[-max(open_lines, 1)].strip()[:300]
-        raise InputError(f"A CSV row opens a quote that is never closed: {line}\nClose it or remove it.")
-    return len(rows) < len(lines)
+def _matched(names: Sequence[str]) -> set[str]:
+    return {name.strip().lower() for name in names}
 
 
-def _require_distinct(names: list[str]) -> None:
-    name, times = Counter(name.lower() for name in names).most_common(1)[0]
-    if times > 1:
-        called = f"named {name!r}" if name else "without a name"
-        raise InputError(f"The CSV header has {times} columns {called}. Give each a name of its own.")
+def _dialect(spark: SparkSession, globs: list[str], files: Files, spec: Spec) -> Dialect:
+    lines = spark.read.options(recursiveFileLookup=True, lineSep="\n").text(globs)
+    raw = lines.select(F.substring(F.col("value").cast("binary"), 1, _LONGEST_HEAD)).limit(FIRST_LINES).collect()
+    text = b"\n".join(line for (line,) in raw).decode(spec.encoding, "replace").rstrip("\ufffd")
+    return dialect_of(text, _matched(spec.columns), spec.encoding, "\t" if files.format == "tsv" else ",;\t|")
 
 
-def _decoded(name: str) -> Column:
-    """Spark reads all bytes that are not UTF-8 as one character, which merges values. Unused columns go unchecked."""
+def _load(spark: SparkSession, files: Files, names: list[str], options: dict[str, str | bool]) -> DataFrame:
+    require_distinct(names)
+    schema = T.StructType([T.StructField(name, T.StringType()) for name in names])
+    return files.load(lambda: spark.read.format("csv").schema(schema).options(**options))
+
+
+def _below_titles(
+    spark: SparkSession, files: Files, spec: Spec, dialect: Dialect, names: list[str], options: dict[str, str | bool]
+) -> DataFrame:
+    """Spark cannot skip lines. So every line is read as a row, and those that are a title or the header are dropped."""
+    if len(files.names) > _MOST_TITLED_FILES:
+        raise InputError(
+            f"The CSV files have lines above the header, which is read in up to {_MOST_TITLED_FILES} files."
+        )
+    titles = set(dialect.titles)
+    for name in map(unquote, files.names if files.names[1:] else []):
+        own = _dialect(spark, [escaped(name)], files, spec)
+        if own.header != dialect.header:
+            raise InputError(f"{name} has other columns than the rest, or another order.")
+        titles.update(own.titles)
+
+    lenient = {"mode": "PERMISSIVE", "columnNameOfCorruptRecord": _RAGGED_LINE}
+    frame = _load(spark, files, [*names, _RAGGED_LINE], options | lenient)
+    joined = F.concat_ws("\0", *(F.coalesce(quoted(name), F.lit("")) for name in names))
+    skipped = [
+        "\0".join([*cells, *[""] * len(names)][: len(names)])
+        for cells in (dialect.header, *map(dialect.cells_of, titles))
+    ]
+    ragged = F.col(_RAGGED_LINE)
+    is_row = (
+        F.when(joined.isin(skipped), False)
+        .when(ragged.isNull(), True)
+        .otherwise(refusal(F.concat(F.lit(RAGGED), ragged)))
+    )
+    return frame.where(is_row).drop(_RAGGED_LINE)
+
+
+def _decoded(name: str, encoding: str) -> Column:
+    """Spark reads all bad bytes as one character, which merges values. Columns that are not used go unchecked."""
     cell = quoted(name)
-    refusal = F.raise_error(f"<refused>The CSV column {name!r} holds text that is not UTF-8. {SAVE_AS_UTF8}</refused>")
-    return F.when(cell.contains(_UNDECODED), refusal).otherwise(cell).alias(name)
+    return F.when(cell.contains("\ufffd"), refusal(f"The column {name!r} {other_encoding(encoding)}")).otherwise(cell)
+
+
+def _pointed(cell: Column) -> Column:
+    """A decimal comma as a point. Beside those, a point may mark thousands, so such a cell is made invalid."""
+    return (
+        F.when(cell.rlike(r"^\s*[-+]?\d*,\d+([eE][-+]?\d+)?\s*$"), F.translate(cell, ",", "."))
+        .when(cell.rlike(r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"), F.concat(cell, F.lit(" (thousands or decimals?)")))
+        .otherwise(cell)
+    )

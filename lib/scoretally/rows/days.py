@@ -45,10 +45,12 @@ def _date(field: Field, zone: str) -> Column:
     if isinstance(field.kind, T.TimestampType):
         return _date_in(field.value, zone)
 
+    # Spark reads Parquet's nanosecond timestamps as whole numbers of 19 digits.
     text = F.trim(field.value.cast("string"))
     return (
         F.when(F.length(text) == 10, field.parsed("DATE"))
         .when(text.rlike(r"^\d{8}$"), F.try_to_timestamp(text, F.lit("yyyyMMdd")).cast("date"))
+        .when(text.rlike(r"^\d{19}$"), _date_in(F.timestamp_micros(F.substring(text, 1, 16).cast("long")), zone))
         .when(text.rlike(_TIME + "$"), field.parsed("DATE"))
         .when(text.rlike(_TIME + _ZONE), _date_in(field.parsed("TIMESTAMP"), zone))
     )

@@ -8,7 +8,8 @@ from pyspark.sql import functions as F
 
 from scoretally.errors import InputError
 from scoretally.rows.columns import quoted
-from scoretally.rows.csv_files import FIRST_LINES
+from scoretally.rows.csv_dialect import FIRST_LINES
+from scoretally.rows.refusals import refusal
 
 #: Leading zeros mark a code, and a double cannot hold every whole number of 16 digits.
 _NUMBER = r"^ *[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)? *$"
@@ -32,7 +33,7 @@ def filtered_text(source: DataFrame, where: str | None) -> DataFrame:
     if not where:
         return source
     _passing(source, where, where)  # so that a mistake is reported in the user's own names
-    columns = {name.lower(): name for name in source.columns}
+    columns = {name.lower(): name for name, kind in source.dtypes if kind == "string"}
 
     def column(token: re.Match[str]) -> str | None:
         if _TEXT_BEFORE.search(token.string, 0, token.start()) or _TEXT_AFTER.match(token.string, token.end()):
@@ -68,8 +69,8 @@ def _numeric(source: DataFrame, names: list[str]) -> list[str]:
 def _double(name: str) -> Column:
     cell = quoted(name)
     message = F.concat(
-        F.lit(f"<refused>--where compares {name!r} as numbers, but a later row holds '"),
+        F.lit(f"--where compares {name!r} as numbers, but a later row holds '"),
         F.substring(cell, 1, 60),
-        F.lit(f"'. Correct it, or write try_cast({name} AS DOUBLE) to take text as null.</refused>"),
+        F.lit(f"'. Correct it, or write try_cast({name} AS DOUBLE) to take text as null."),
     )
-    return F.when(cell.rlike(_NUMBER), cell.cast("double")).when(F.trim(cell) != "", F.raise_error(message))
+    return F.when(cell.rlike(_NUMBER), cell.cast("double")).when(F.trim(cell) != "", refusal(message))

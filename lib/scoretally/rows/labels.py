@@ -42,7 +42,11 @@ def with_labels(
 
     # A misspelt column is left for its own option to report, with the nearest of these names.
     unknown = not wanted.keys() <= ours | theirs
-    own = [name for name in predictions.columns if unknown or name.strip().lower() in wanted]
+    own = [
+        name
+        for name in predictions.columns
+        if unknown or any(f"{each}.".startswith(f"{name.strip().lower()}.") for each in wanted)
+    ]
     own = [name for name in own if name.strip().lower() != spec.label.strip().lower()]
     matches = [_comparable(left, right) == F.col(key) for key, (left, right) in zip(keys, pairs, strict=True)]
     joined = (

@@ -22,7 +22,7 @@ class Files:
 
     globs: list[str]
     names: list[str]
-    is_csv: bool
+    format: str
     #: The folder below which `key=value` folders are columns, where that is not each path itself.
     base: str | None
 
@@ -49,39 +49,58 @@ class Files:
         return frame
 
 
-def find_files(spark: SparkSession, paths: Sequence[str]) -> Files:
+def find_files(spark: SparkSession, paths: Sequence[str], given: str | None) -> Files:
     """List the input, and refuse one in which Spark would drop, repeat or misread a file."""
-    globs = [_GLOB.sub(r"\\\g<0>", path) if Path(path).exists() else path for path in paths]
-    listed = [_data_files(spark, path, glob) for path, glob in zip(paths, globs, strict=True)]
-    names = [name for some in listed for name in some]
+    globs = [escaped(path) if Path(path).exists() else path for path in paths]
+    found = [_data_files(spark, path, glob) for path, glob in zip(paths, globs, strict=True)]
+    names = [name for some in found for name in some]
 
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise InputError(f"The inputs overlap: {unquote(name)} would count {times} times. Give each file once.")
-    is_csv = {bool(re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE)) for name in names}
-    if len(is_csv) > 1:
-        raise InputError(f"The input {listing(paths)} mixes CSV with other files. Choose with a glob, such as *.csv.")
+    formats = {given or _format_of(name) for name in names}
+    if len(formats) > 1:
+        raise InputError(
+            f"The input {listing(paths)} mixes {listing(sorted(formats))} files. Choose with a glob, such as *.csv."
+        )
     base = _base(paths, names)
-    for table in [names] if base else listed:
+    for table in [names] if base else found:
         _require_one_depth(table)
-    return Files(globs, names, is_csv.pop(), base)
+    return Files(globs, names, formats.pop(), base)
+
+
+def escaped(path: str) -> str:
+    """A path as a glob that matches only itself."""
+    return _GLOB.sub(r"\\\g<0>", path)
+
+
+def fixed_part(path: str) -> str:
+    """The folders before a glob's first wildcard, or a plain path as it is."""
+    parts = path.rstrip("/").split("/")
+    return "/".join(parts if Path(path).exists() else takewhile(lambda part: not _GLOB.search(part), parts))
+
+
+def _format_of(name: str) -> str:
+    suffix = re.search(r"\.(csv|tsv|orc|jsonl?|ndjson|xlsx?)(\.\w+)?$", name, re.IGNORECASE)
+    found = suffix[1].lower() if suffix else "parquet"
+    if found.startswith("xls"):
+        raise InputError(f"{unquote(name)} is a spreadsheet. Save it as CSV.")
+    return "json" if "json" in found else found
 
 
 def _data_files(spark: SparkSession, path: str, glob: str) -> list[str]:
-    names = _listed(spark, glob)
+    names = listed(spark, glob)
     if names is None:
         raise InputError(f"The input {path!r} does not exist.")
     if not names and re.match(r"_|\.[^.]", Path(path).name):
         raise InputError(f"Spark skips {path!r}, as it does every name that starts with _ or a dot. Rename it.")
     if not names:
         raise InputError(f"The input {path!r} is empty. Names that start with _ or a dot do not count.")
-    # Read as plain Parquet, a Delta table would give its deleted rows too.
-    if _listed(spark, f"{glob}/_delta_log/*.json"):
-        raise InputError(f"{path!r} is a Delta table. Load it with Spark and pass it to scoretally.evaluate.")
     return names
 
 
-def _listed(spark: SparkSession, glob: str) -> list[str] | None:
+def listed(spark: SparkSession, glob: str) -> list[str] | None:
+    """The files that a glob stands for, or None if it matches nothing."""
     try:
         names = spark.read.option("recursiveFileLookup", "true").text(glob).inputFiles()
     except AnalysisException as error:
@@ -107,7 +126,7 @@ def _require_one_depth(names: list[str]) -> None:
 def _base(paths: Sequence[str], names: list[str]) -> str | None:
     """The folder whose partitions the paths choose among, as `m/month=*` and `m/month=1 m/month=2` do."""
     folders = [path.rstrip("/").split("/") for path in paths]
-    fixed = [list(takewhile(lambda part: not _GLOB.search(part), parts)) for parts in folders]
+    fixed = [fixed_part(path).split("/") for path in paths]
     shared = [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*fixed, strict=False))]
     if shared in folders or shared == [""]:
         return None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import reduce
 from urllib.parse import unquote
 
@@ -12,18 +12,27 @@ from pyspark.sql import types as T
 
 from scoretally.errors import InputError
 from scoretally.rows.columns import is_empty, quoted
-from scoretally.rows.csv_files import FIRST_LINES, read_csv
+from scoretally.rows.csv_dialect import FIRST_LINES
+from scoretally.rows.csv_files import RAGGED, read_csv
 from scoretally.rows.filters import filtered, filtered_text
-from scoretally.rows.paths import find_files
+from scoretally.rows.json_files import read_json
+from scoretally.rows.lakes import Pinned, lake_at, read_lake, read_table
+from scoretally.rows.paths import Files, find_files
+from scoretally.spec import Spec
 
-_INFER_PARTITIONS = "spark.sql.sources.partitionColumnTypeInference.enabled"
+#: Spark consults these when it scans, and not only when it opens the files.
+_FOR_FILES = {
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",  # or `007` would be 7
+    "spark.sql.legacy.parquet.nanosAsLong": "true",  # or the timestamps that pandas writes would fail the whole file
+    "spark.sql.legacy.javaCharsets": "true",
+}
 
 #: What Spark says of a bad file, anywhere in its chain of causes, and what we say instead.
 _BAD_FILES = {
     # The readers' own guards, which can raise only inside a job.
     r"(?:USER_RAISED_EXCEPTION\]|RuntimeException:) <refused>([\s\S]*?)</refused>": "{}",
     r"Malformed CSV record:? ?(.*?)(?: SQLSTATE: \w+)?(?:\n|$)": (
-        "A CSV row has more or fewer cells than the header: {}\n"
+        f"{RAGGED}{{}}\n"
         f"Quote cells that hold the separator. Line breaks in cells need one in the first {FIRST_LINES:,} lines; "
         "otherwise use Parquet."
     ),
@@ -35,30 +44,63 @@ _BAD_FILES = {
         "Load its parts with Spark and pass their union to scoretally.evaluate."
     ),
     r"CSV header does not conform[\s\S]*?CSV file: (\S+)": "{} has other columns than the rest, or another order.",
-    r"(\S+) is not a Parquet file": "{} is not a whole Parquet file. A CSV file's name must end in .csv.",
+    r"(\S+) is not a Parquet file": "{} is not a whole Parquet file. For another format, add --input-format.",
+    r"Malformed ORC file (\S+?)\.? ": "{} is not a whole ORC file.",
+    r"(INVALID_JSON_RECORD_TYPE|MALFORMED_RECORD_IN_PARSING)[\s\S]*json": (
+        "A line is not a JSON object, or its text is in another encoding. "
+        "JSON Lines has one object on each line, in UTF-8 unless --encoding says otherwise."
+    ),
+    r"(?:COLUMN_ALREADY_EXISTS\] The column|duplicate column\(s\).*?:) (`.*?`)": (
+        "The input has the column {} twice, perhaps in two cases."
+    ),
+    r'No FileSystem for scheme:? "?(\w+)': "Spark cannot open {}:// paths. For Amazon S3, write s3a://.",
+    r"UnsupportedCharsetException: (\S+)": "Java does not know the --encoding {}. Save the file as UTF-8.",
     r"PARQUET_COLUMN_DATA_TYPE_MISMATCH\] (.*)": "The Parquet files disagree about a column's type. {}",
     r"(\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO)\].*?\.) ": "An expression cannot be applied to the input: {}",
 }
 
 
-def read(
-    spark: SparkSession, paths: Sequence[str], where: str | None = None, date_column: str | None = None
-) -> DataFrame:
-    """The rows of Parquet or CSV files, folders or globs that pass `where`.
+def read_input(spark: SparkSession, spec: Spec) -> Pinned:
+    """The spec's own predictions that pass its filter. CSV cells and partition values are text, exactly as typed."""
+    if spec.table:
+        frame, snapshot = read_table(spark, spec.table)
+        return filtered(frame, spec.where), snapshot
+    return read(spark, spec.input, spec, spec.input_format, spec.where)
 
-    CSV cells and partition values are text, exactly as typed.
-    """
-    with setting(spark, _INFER_PARTITIONS, "false"), explaining_bad_files():
-        files = find_files(spark, paths)
-        if files.is_csv:
-            return filtered_text(read_csv(spark, files), where)
-        frame = files.load(lambda: spark.read.format("parquet"))
-        if date_column in frame.columns and files.are_by_day(date_column):
-            # Declared a date, the partition's value is parsed once for each folder, and not for each row.
-            days = T.StructField(date_column, T.DateType())
-            schema = T.StructType([days if field.name == date_column else field for field in frame.schema])
-            frame = files.load(lambda: spark.read.format("parquet").schema(schema))
-        return filtered(frame, where)
+
+def read(
+    spark: SparkSession, paths: Sequence[str], spec: Spec, given: str | None = None, where: str | None = None
+) -> Pinned:
+    """Files, folders or globs, in the format that is `given` or else that their names tell."""
+    if lake := lake_at(spark, paths) or (given if given in ("delta", "iceberg") else None):
+        if paths[1:]:
+            raise InputError(f"Give one {lake.title()} table, and not {len(paths)} paths.")
+        frame, snapshot = read_lake(spark, lake, paths[0])
+        return filtered(frame, where), snapshot
+    files = find_files(spark, paths, given)
+    if files.format in ("parquet", "orc"):
+        return filtered(_read_columnar(spark, files, spec.date_column), where), None
+    return filtered_text((read_json if files.format == "json" else read_csv)(spark, files, spec), where), None
+
+
+def _read_columnar(spark: SparkSession, files: Files, date_column: str | None) -> DataFrame:
+    frame = files.load(lambda: spark.read.format(files.format))
+    if date_column not in frame.columns or not files.are_by_day(date_column):
+        return frame
+    # Declared a date, the partition's value is parsed once for each folder, and not for each row.
+    days = T.StructField(date_column, T.DateType())
+    schema = T.StructType([days if field.name == date_column else field for field in frame.schema])
+    return files.load(lambda: spark.read.format(files.format).schema(schema))
+
+
+@contextmanager
+def reading(spark: SparkSession, spec: Spec) -> Iterator[None]:
+    """The block in which a run opens and scans its input."""
+    with ExitStack() as stack:
+        for key, value in _FOR_FILES.items() if spec.input or spec.labels else ():
+            stack.enter_context(setting(spark, key, value))
+        stack.enter_context(explaining_bad_files())
+        yield
 
 
 @contextmanager

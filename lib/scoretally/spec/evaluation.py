@@ -1,5 +1,6 @@
 """The options of one evaluation."""
 
+import codecs
 import datetime
 import json
 import re
@@ -66,6 +67,21 @@ def _zone(name: str) -> str:
         raise ValueError("give a zone's name, such as UTC or Europe/Berlin") from None
 
 
+def _table(name: str) -> str:
+    if not re.fullmatch(r"(?:\w+|`[^`]+`)(?:\.(?:\w+|`[^`]+`))*", name):
+        raise ValueError("give a table's name, such as db.predictions, with backticks around a part that needs them")
+    return name
+
+
+def _encoding(name: str) -> str:
+    """In a spelling that Python and Java both know."""
+    try:
+        b"a".decode(name, "replace")
+    except LookupError:
+        raise ValueError("give an encoding's name, such as cp1252, latin-1 or utf-16") from None
+    return re.sub(r"-(?=[bl]e$)|-sig$", "", codecs.lookup(name).name)
+
+
 def recorded(location: str) -> str:
     """A location as `runs` holds it: the same from any working folder, and without credentials."""
     return redact(location).rstrip("/") if re.match(r"[A-Za-z][\w+.-]*:/", location) else str(Path(location).resolve())
@@ -75,6 +91,9 @@ class Spec(Options):
     """One evaluation. `docs/options.md` describes each field."""
 
     input: Locations = ()
+    table: Annotated[str, AfterValidator(_table)] | None = None
+    input_format: Literal["parquet", "orc", "csv", "tsv", "json", "delta", "iceberg"] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     label: Name
     labels: Locations = ()
     key: Names = ()
@@ -153,6 +172,7 @@ class Spec(Options):
             "--weight-type needs --weight.": self.weight_type == "frequency" and not self.weight,
             "A --by slicing names one column twice.": any(len(set(names)) < len(names) for names in self.by),
             "--labels needs --key: the column that a label shares with its prediction.": self.labels and not self.key,
+            "Give INPUT or --table, but not both.": self.input and self.table,
             "Give --from and --to together.": bool(self.from_) != bool(self.to),
             "Give --date, or --from and --to, but not both.": self.date and self.to,
             "--from and --to need --date-column, to tell each row's day.": self.to and not self.date_column,
@@ -178,6 +198,11 @@ class Spec(Options):
             if gate.model not in (None, *self.models):
                 raise ValueError(f"A gate names the model {gate.model!r}, but the models are {listing(self.models)}.")
         return self
+
+    @property
+    def locations(self) -> list[str]:
+        """Every path and URL."""
+        return [*self.input, *self.labels, *filter(None, [self.out, self.scratch])]
 
     @property
     def days(self) -> list[datetime.date]:

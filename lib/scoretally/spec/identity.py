@@ -19,6 +19,7 @@ def identity(spec: Spec, model: str) -> dict[str, Any]:
     """The options that decide which rows one model's results are of, and what they mean."""
     return {
         "input": sorted(map(recorded, spec.input)),
+        "table": spec.table,
         "labels": sorted(map(recorded, spec.labels)),
         **{name: getattr(spec, name) for name in _SAME_ROWS_AND_MEANING},
         "by": sorted(spec.slicing_names[1:]),
@@ -33,7 +34,9 @@ def identity(spec: Spec, model: str) -> dict[str, Any]:
 def across_days(spec: Spec, model: str, day: datetime.date) -> dict[str, Any]:
     """What stays the same from night to night. The input may be another, and the filter may be equal to the day."""
     same = {
-        name: value for name, value in identity(spec, model).items() if name not in ("input", "labels", "date_column")
+        name: value
+        for name, value in identity(spec, model).items()
+        if name not in ("input", "table", "labels", "date_column")
     }
     return same | {
         "where": spec.where and re.sub(rf"(?i)(?<![<>!])(=\s*(?:date\s*)?['\"]){day}", r"\1<the day>", spec.where)

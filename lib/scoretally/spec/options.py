@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from scoretally.errors import InputError, suggestion
+from scoretally.errors import InputError, redact, suggestion
 
 MAX_THRESHOLDS = 200
 
@@ -56,6 +56,14 @@ def _day(value: Any) -> Any:
     raise ValueError("write the day as YYYY-MM-DD")
 
 
+def _location(path: Any) -> Any:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if isinstance(text, str) and "://" in text and redact(text) != text:
+        # Spark would write the URL in its own logs and plans.
+        raise ValueError("keep credentials out of the URL, and give them in the environment or with --conf")
+    return text
+
+
 def _allowance(value: Any) -> str:
     text = str(value).strip()
     if text.isdecimal() or (re.fullmatch(r"\d*\.?\d+%", text) and float(text[:-1]) <= 100):
@@ -77,7 +85,7 @@ def rows_allowed(allowance: str, rows_read: int) -> float:
 
 Name = Annotated[str, Field(min_length=1)]
 Columns = Annotated[tuple[Name, ...], BeforeValidator(commas), Field(min_length=1)]
-Location = Annotated[Name, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+Location = Annotated[Name, BeforeValidator(_location)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(several)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(commas)]
 ClassName = Annotated[str, BeforeValidator(_class_text)]
@@ -128,6 +136,8 @@ class Options(pydantic.BaseModel):
             return f"There is no option {option!r}. {suggestion(option, cls.model_fields)}"
         if error["type"] == "missing":
             return f"{flag(option)} is required."
+        if option == "conf":  # its values may be secrets
+            return f"--conf: {reason}."
         stop = "" if reason.endswith((".", "?")) else "."
         return f"{flag(option)} cannot be {error['input']!r}: {reason[0].lower()}{reason[1:]}{stop}"
 

@@ -47,6 +47,11 @@ class RollupSpec(Selection):
     scratch: Location | None = None
 
     @property
+    def locations(self) -> list[str]:
+        """Every path and URL."""
+        return list(filter(None, [self.store, self.out, self.scratch]))
+
+    @property
     def days(self) -> list[datetime.date]:
         """Every day of the range."""
         return days_between(self.from_, self.to)

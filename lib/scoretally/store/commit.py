@@ -42,7 +42,8 @@ def _replace(folder: Folder, source: str, table: str, run: Run) -> None:
     same name. So the old file first takes the new run's name, which makes such a reader fail.
     """
     day = day_folder(table, run["date"])
-    old, new = files_in(folder.names(day)).get(stem_of(run["model"])), file_name(run["model"], run["run_id"])
+    old = files_in(folder.names(day)).get(stem_of(run["model"]))
+    new = file_name(run["model"], run["run_id"] if folder.renames_atomically else None)
     if old and not folder.renames_atomically:
         new = old
     elif old and old != new:

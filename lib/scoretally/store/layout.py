@@ -14,9 +14,9 @@ def stem_of(model: str) -> str:
     return f"{readable}-{hashlib.sha256(model.encode()).hexdigest()[:12]}"
 
 
-def file_name(model: str, run_id: str) -> str:
-    """The name of a model's file."""
-    return f"{stem_of(model)}.{run_id}.parquet"
+def file_name(model: str, run_id: str | None) -> str:
+    """The name of a model's file. It has the run's id only where it can be renamed for the next run."""
+    return ".".join(filter(None, [stem_of(model), run_id, "parquet"]))
 
 
 def day_folder(table: str, date: datetime.date) -> str:
