@@ -1,10 +1,13 @@
 """The Spark session that is started for those who bring none."""
 
+import math
 import os
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scoretally.connectors import with_connectors
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _GIB = 2**30
+_SMALL_FILES = 2**20
 
 
 def local_settings() -> dict[str, str]:
@@ -29,11 +33,32 @@ def local_settings() -> dict[str, str]:
         "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC"
         + " -XX:+UseTransparentHugePages" * (sys.platform == "linux"),
         "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
+        "spark.sql.codegen.aggregate.map.vectorized.enable": "true",
         # Each task fills its own hash table and ships it, so fewer and longer tasks are quicker.
         "spark.sql.files.maxPartitionBytes": "512m",
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
+
+
+def for_small_files(paths: Collection[str]) -> dict[str, str]:
+    """Settings for a Spark that is to read just these, if they are so small that compiling would take the most time."""
+    files = (file for path in map(Path, paths) for file in ([path] if not path.is_dir() else path.rglob("*")))
+    sizes = accumulate(file.stat().st_size if file.exists() else math.inf for file in files)
+    if not paths or is_submitted() or any(size > _SMALL_FILES for size in sizes):
+        return {}
+    return {
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.shuffle.partitions": "1",
+    }
+
+
+def is_submitted() -> bool:
+    """Whether spark-submit started this program."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def start(
@@ -50,7 +75,7 @@ def start(
     from pyspark.sql import SparkSession
 
     builder = SparkSession.Builder()
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
+    if is_submitted():
         return builder.config(map=dict(settings)).getOrCreate()
 
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 REGIONS = 50
 ROWS_A_FILE = 5_000_000
+_NAMES = pa.array([f"region-{index:02}" for index in range(REGIONS)])
 
 Columns = dict[str, np.ndarray | pa.Array]
 Maker = Callable[[np.random.Generator, int], Columns]
@@ -49,31 +51,89 @@ def _scored_classes(random: np.random.Generator, rows: int, classes: int) -> Col
     return {"class": label, "scores": pa.ListArray.from_arrays(np.arange(rows + 1) * classes, shares.ravel())}
 
 
-def by_day(home: Path, rows: int, seed: int, days: int = 30) -> str:
-    """Churn predictions in a folder for each day, from the first of January."""
-    folder = home / f"days-{days}-{rows}-{seed}"
-    for index in range(days):
-        day = folder / f"day={np.datetime64('2027-01-01') + index}"
-        if not day.exists():
-            Path(dataset(folder, churn, rows // days, seed * 1000 + index)).rename(day)
-    return str(folder)
+def two_models(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, with a second score that is a noisy copy of the first."""
+    columns = churn(random, rows)
+    odds = columns["score"] / (1 - columns["score"]) * random.lognormal(0, 0.5, rows)
+    return {**columns, "rival": odds / (1 + odds)}
 
 
-def dataset(home: Path, maker: Maker, rows: int, seed: int) -> str:
+def six_columns(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, with four more columns to slice by. With region and plan they make 2 million combinations."""
+    names = pa.array([f"kind-{index}" for index in range(10)])
+    return {**churn(random, rows), **{name: names.take(random.integers(0, 10, rows)) for name in "abcd"}}
+
+
+def many_shops(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, in a segment for every 200 rows."""
+    return {**churn(random, rows), "region": random.integers(0, rows // 200, rows)}
+
+
+def one_big_region(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, with 90% of the rows in one region."""
+    return {
+        **churn(random, rows),
+        "region": _NAMES.take(random.integers(1, REGIONS, rows) * (random.random(rows) < 0.1)),
+    }
+
+
+def one_big_score(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, with one score in 90% of the rows."""
+    columns = churn(random, rows)
+    return {**columns, "score": np.where(random.random(rows) < 0.9, 0.27, columns["score"])}
+
+
+def narrow(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, with scores so close together that the first scan cannot tell them apart."""
+    columns = churn(random, rows)
+    return {**columns, "score": 0.3 + columns["score"] / 100}
+
+
+def dataset(maker: Maker, home: Path, rows: int, seed: int) -> str:
     """A folder of Parquet files with the maker's columns, a `plan`, and a `region` whose sizes follow Zipf's law."""
     folder = home / f"{maker.__name__}-{rows}-{seed}"
     if not (folder / "_SUCCESS").exists():
         folder.mkdir(parents=True, exist_ok=True)
         shares = 1 / np.arange(1, REGIONS + 1)
-        regions = pa.array([f"region-{index:02}" for index in range(REGIONS)])
-        a_file = ROWS_A_FILE // (200 if maker is thousand_classes else 1)
+        a_file = {thousand_classes: ROWS_A_FILE // 200, many_shops: rows}.get(maker, ROWS_A_FILE)
         for start in range(0, rows, a_file):
             size, random = min(a_file, rows - start), np.random.default_rng([seed, start])
             columns = {
-                "region": regions.take(random.choice(REGIONS, size, p=shares / shares.sum())),
+                "region": _NAMES.take(random.choice(REGIONS, size, p=shares / shares.sum())),
                 "plan": pa.array(["free", "basic", "plus", "pro"]).take(random.integers(0, 4, size)),
                 **maker(random, size),
             }
             pq.write_table(pa.table(columns), folder / f"part-{start:012}.parquet", row_group_size=a_file // 5)
         (folder / "_SUCCESS").touch()
     return str(folder)
+
+
+def by_day(days: int, home: Path, rows: int, seed: int) -> str:
+    """Churn in a folder for each day, from the first of January 2027."""
+    folder = home / f"days-{days}-{rows}-{seed}"
+    for index in range(days):
+        day = folder / f"day={np.datetime64('2027-01-01') + index}"
+        if not day.exists():
+            Path(dataset(churn, folder, rows // days, seed * 1000 + index)).rename(day)
+    return str(folder)
+
+
+def ten_times(home: Path, rows: int, seed: int) -> str:
+    """A tenth as many rows of churn, with each file there ten times."""
+    folder = home / f"repeated-{rows}-{seed}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in Path(dataset(churn, home, rows // 10, seed)).glob("*.parquet"):
+        for link in (folder / f"{copy}-{file.name}" for copy in range(10)):
+            if not link.exists():
+                link.hardlink_to(file)
+    return str(folder)
+
+
+def as_csv(home: Path, rows: int, seed: int) -> str:
+    """Churn as one CSV file."""
+    file = home / f"churn-{rows}-{seed}.csv"
+    if not file.exists():
+        pyarrow.csv.write_csv(
+            pq.read_table(dataset(churn, home, rows, seed)), file, pyarrow.csv.WriteOptions(quoting_style="none")
+        )
+    return str(file)

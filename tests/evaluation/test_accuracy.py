@@ -15,6 +15,7 @@ import oracle
 import scoretally
 from samples import SHAPES, predictions, row_of, values_of
 from scoretally.evaluation import udfs
+from scoretally.tally.plan import Plan
 
 OPTIONS = {"label": "y", "score": "p", "weight": "w", "by": ["region", ("region", "plan")]}
 
@@ -144,3 +145,28 @@ def test_the_udfs_load_where_scoretally_is_not_installed():
     code = f"{hide}; print([udf.__name__ for udf in pickle.load(sys.stdin.buffer)])"
     loaded = subprocess.run([sys.executable, "-c", code], input=pickled, capture_output=True, check=True)
     assert loaded.stdout.strip() == b"['report_segments', 'settle_ranges']"
+
+
+@pytest.mark.usefixtures("binned")
+@pytest.mark.core
+def test_slicings_that_are_tallied_apart_give_the_same_numbers(spark, monkeypatch):
+    apart = Plan((("region", "plan"), ("shop",), ("size",)), crowded=True)
+    monkeypatch.setattr("scoretally.evaluation.scan.plan_of", lambda *_: apart)
+    frame = predictions(3000).assign(shop=lambda rows: rows.index % 3, size=lambda rows: rows.index % 2)
+    result = scoretally.evaluate(frame, **OPTIONS | {"by": ["plan", "region,plan", "shop", "size"]})
+    oracle.assert_segments_agree(result, frame, truth)
+    assert result.runs.first().rows_used == len(frame)
+
+
+def test_slicing_by_an_id_is_refused_before_the_tally(spark):
+    rows = spark.range(3_000_000).selectExpr("id", "id % 2 AS y", "0.5D AS p")
+    with pytest.raises(scoretally.InputError, match=r"--by id makes about [23],.00,000 segments, and the limit is"):
+        scoretally.evaluate(rows, label="y", score="p", by="id")
+
+
+@pytest.mark.core
+def test_segments_whose_texts_share_a_hash_slot_or_come_late_stay_apart(spark, monkeypatch):
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
+    monkeypatch.setattr("scoretally.tally.keys._SLOTS", 2)
+    frame = predictions(3000).assign(region=["a", "b", "c:d", "", None] * 400 + ["late", ""] * 500)
+    oracle.assert_segments_agree(scoretally.evaluate(frame, **OPTIONS), frame, truth)

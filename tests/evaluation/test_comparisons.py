@@ -31,6 +31,7 @@ def segments(frame):
     ]
 
 
+@pytest.mark.core
 def test_small_inputs_get_naive_delong_and_exact_mcnemar():
     frame = rivals(500).round({"p": 1, "q": 2})
     options = {"score": {"new": "q", "old": "p", "same": "p"}, "champion": "old", "require": "not_worse(roc_auc)"}

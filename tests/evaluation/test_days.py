@@ -17,6 +17,7 @@ FRAME = over_days(800, [1, 2, 4, 5])
 RANGE = {"date_column": "day", "from_": "2027-01-01", "to": "2027-01-04"}
 
 
+@pytest.mark.core
 def test_a_backfill_gives_each_day_its_own_results_in_one_scan_and_spares_an_empty_day(tmp_path):
     source, out = tmp_path / "in", tmp_path / "out"
     FRAME.to_parquet(source, partition_cols=["day"])
@@ -47,6 +48,7 @@ def test_each_day_has_its_own_allowance():
 
 
 @pytest.mark.parametrize(("zone", "rows"), [("UTC", [2, 1]), ("Asia/Tokyo", [1, 2])])
+@pytest.mark.core
 def test_a_timestamps_day_goes_by_the_zone_given_and_not_the_sessions(spark, zone, rows):
     instants = spark.sql(
         "SELECT timestamp(t) AS at, 1 AS y, 0.5D AS p FROM VALUES "
@@ -85,6 +87,7 @@ def test_a_day_without_rows_is_an_error():
 LATE = predictions(300).assign(id=range(300))
 
 
+@pytest.mark.core
 def test_late_labels_are_joined_on_a_key_of_another_type(tmp_path):
     LATE[["id", "y"]].astype(float).sample(frac=1, random_state=0).to_csv(tmp_path / "labels.csv", index=False)
     result = scoretally.evaluate(LATE.assign(y=0), **JOB, labels=tmp_path / "labels.csv", key="id")

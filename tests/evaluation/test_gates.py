@@ -9,6 +9,7 @@ from scoretally import InputError
 pytestmark = pytest.mark.usefixtures("spark")
 
 
+@pytest.mark.core
 def test_gates_are_tried_where_they_say_and_none_that_is_unjudged_passes(spark):
     gates = [
         "roc_auc >= 0.5",

@@ -114,6 +114,7 @@ def test_the_oracles_one_vs_one_is_scikit_learns():
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+@pytest.mark.core
 def test_the_classification_report_is_scikit_learns(task):
     rows = sample(task)
     part = rows[rows.region == "EU"]

@@ -63,6 +63,7 @@ def test_missing_and_unlike_days_are_refused_by_name(month, tmp_path):
         scoretally.rollup(tmp_path, **days(6), allow_missing_days=True)
 
 
+@pytest.mark.core
 def test_exact_refined_and_whole_days_merge_inside_the_bound(tmp_path, monkeypatch):
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
     monkeypatch.setattr("scoretally.tally.coarsen.MOST_EXACT_CELLS", 5000)

@@ -47,6 +47,7 @@ def test_vectors_arrays_and_columns_give_the_same_numbers(spark):
         oracle.assert_agrees(result.metrics.collect(), oracle.multiclass(LABELS, SCORES))
 
 
+@pytest.mark.core
 def test_a_vector_of_two_is_a_binary_score(spark):
     labels, scores = [0.0, 1.0, 1.0, 0.0], [0.1, 0.8, 0.3, 0.4]
     result = evaluate_columns(spark, labels, [Vectors.dense(1 - p, p) for p in scores])
@@ -86,6 +87,7 @@ def test_costly_metrics_of_many_classes_are_on_request(spark, classes, on_reques
     assert values_of(asked) == pytest.approx({"coverage": 1, on_request: expected})
 
 
+@pytest.mark.core
 def test_integers_do_not_overflow(spark):
     options = {"schema": "y int, said int", "prediction": "said", "task": "regression"}
     result = evaluate_columns(spark, [0, 0], said_=[60000, 0], **options)
@@ -118,6 +120,7 @@ def test_raw_multilabel_scores_need_no_threshold(spark):
     assert "f1_micro" not in values_of(result)
 
 
+@pytest.mark.core
 def test_buckets_are_slices_in_numeric_order(spark):
     ages = [100.0, 5.0, 30.0, None, 29.9, 9.0]
     result = evaluate_columns(spark, [0, 1] * 3, [0.1] * 6, age_=ages, bucket="age=100,9,30")
@@ -132,6 +135,7 @@ def test_buckets_are_slices_in_numeric_order(spark):
     assert [line[:5] for line in section(result, "By age")[-5:]] == ["< 9  ", "[9, 3", "[30, ", ">= 10", "(null"]
 
 
+@pytest.mark.core
 def test_pandas_input_of_awkward_types(spark):
     rows = pd.DataFrame(
         {

@@ -77,6 +77,7 @@ def test_folds_are_even_and_do_not_depend_on_partitioning(customers):
 
 
 @pytest.mark.parametrize("data", ["made up", "telco"])
+@pytest.mark.slow
 def test_the_example(spark, request, customers, data):
     formula = "churned ~ tenure + charges + contract"
     if data == "telco":

@@ -85,6 +85,7 @@ def test_a_file_as_people_save_it(tmp_path, form):
     assert_is_the_clean_result(tmp_path, **options)
 
 
+@pytest.mark.core
 def test_a_point_among_decimal_commas_is_ambiguous(tmp_path):
     (tmp_path / "a.csv").write_text(EUROPEAN.replace("1,125", "1.125"))
     with pytest.raises(
@@ -93,6 +94,7 @@ def test_a_point_among_decimal_commas_is_ambiguous(tmp_path):
         assert_is_the_clean_result(tmp_path)
 
 
+@pytest.mark.core
 def test_nested_fields_in_json_and_in_a_catalog_table(spark, tmp_path):
     nested = pd.DataFrame({"y": ROWS.y, "w": ROWS.w, "out": ROWS[["p", "region"]].to_dict("records")})
     nested.to_json(tmp_path / "a.jsonl", orient="records", lines=True)

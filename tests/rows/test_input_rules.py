@@ -80,6 +80,7 @@ def test_a_score_column_given_as_the_label_is_refused(spark):
 
 
 @pytest.mark.usefixtures("ansi")
+@pytest.mark.core
 def test_allowed_rows_are_left_out_for_every_model_and_counted(spark):
     result = evaluate_columns(
         spark,

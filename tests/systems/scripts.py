@@ -34,11 +34,7 @@ def lakes(home):
         spark.sql(f"DELETE FROM {name} WHERE plan = 1")
         for source in ({"input": Path(home, path)}, {"table": name}):
             expected = spark.table(name).toPandas()
-            newest = (
-                f"SELECT version FROM (DESCRIBE HISTORY {name})"
-                if lake == "delta"
-                else f"SELECT snapshot_id FROM {name}.refs"
-            )
+            newest = f"DESCRIBE HISTORY {name}" if lake == "delta" else f"SELECT snapshot_id FROM {name}.refs"
             version = max(row[0] for row in spark.sql(newest).collect())
 
             def append_then_scan(*arguments, frame=frame, lake=lake, name=name):

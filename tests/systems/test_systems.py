@@ -29,7 +29,7 @@ def script(home, *arguments):
     command = [sys.executable, Path(__file__).with_name("scripts.py"), *map(str, arguments)]
     path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
     done = subprocess.run(command, cwd=home, env=ENVIRONMENT | {"PYTHONPATH": path}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[:1500] + done.stderr[-3000:]
+    assert done.returncode == 0, done.stderr[:3000]
 
 
 def test_delta_and_iceberg_are_pinned_to_one_snapshot_and_the_command_fetches_their_jars(tmp_path):
@@ -154,7 +154,7 @@ def bare_python(home):
     """A Python with pyspark, pandas, numpy and pyarrow, what those need, and nothing else."""
     venv.create(home)
     packages = next(home.glob("lib/*/site-packages"))
-    for name in ("pyspark", "py4j", "pandas", "numpy", "pyarrow", "dateutil", "pytz", "six", "tzdata"):
+    for name in ("pyspark", "py4j", "pandas", "numpy", "pyarrow", "dateutil", "pytz", "six"):
         origin = Path(importlib.util.find_spec(name).origin)
         source = origin.parent if origin.name == "__init__.py" else origin
         for path in (source, *source.parent.glob(f"{name}.libs")):

@@ -10,12 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyspark.sql import functions as F
 
+from kernel import model_of
 from samples import predictions
 from scoretally.evaluation.scan import Scanner
 from scoretally.evaluation.workspace import Workspace
 from scoretally.spec import Spec
 from scoretally.tally.cells import merge
 from scoretally.tally.grid import DISTINCT, Splits, bin_count, bin_of, step_for
+from scoretally.tally.plan import candidates, plan_of
 
 EDGE = math.exp(-40)
 SPEC = Spec.parse({"label": "y", "score": "p", "weight": "w", "by": "region"})
@@ -70,3 +72,11 @@ def test_merging_is_associative_and_commutative_and_equals_one_tally(spark):
         assert_same_cells(plus(plus(a, b), c), tally(rows))
 
     check()
+
+
+def test_slicings_are_tallied_apart_only_where_their_product_dwarfs_their_sum():
+    spec = SPEC.but(by=["a", "b", "a,c"])
+    assert candidates(spec) == [("a", "b", "c"), ("b",), ("a", "c")]
+    for together, grains in ((200, 1), (50_000, 2)):
+        segments = dict(zip(candidates(spec), (together, 50, 50), strict=True))
+        assert len(plan_of(spec, (model_of(),), segments).grains) == grains

@@ -11,6 +11,7 @@ from scoretally.cli.config import job_options
 from scoretally.cli.output import Output, to_terminal
 from scoretally.cli.progress import spark_session
 from scoretally.errors import InputError, days_text, redact
+from scoretally.session import for_small_files
 from scoretally.spec import Spec
 from scoretally.spec.options import Location
 from scoretally.spec.stored import RollupSpec
@@ -45,7 +46,8 @@ def run_evaluate(flags: Mapping[str, Any]) -> None:
         raise InputError("Name the predictions to evaluate: files, folders or globs, or a --table.")
     spec.slicing_of(launch.segment)
 
-    with spark_session(launch.conf, launch.beside(spec.locations), spec.input_format, verbose=launch.verbose) as (
+    settings = (for_small_files([*spec.input, *spec.labels]) if spec.input else {}) | launch.conf
+    with spark_session(settings, launch.beside(spec.locations), spec.input_format, verbose=launch.verbose) as (
         spark,
         stop_progress,
     ):

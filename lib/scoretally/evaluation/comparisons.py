@@ -53,7 +53,9 @@ def comparisons(
     segments = workspace.keep(segments.withColumn("id", numbered + F.col("slicing")))
     placed = None
     if any(contrast.metric == "roc_auc" for contrast in contrasts):
-        placed = workspace.keep(placements(by_slicing(scan.tally, spec, lambda cells: cells), segments, scan.rows))
+        placed = workspace.keep(
+            placements(by_slicing(scan.tally, spec, scan.plan, lambda cells: cells), segments, scan.rows)
+        )
 
     hint = F.broadcast if size <= _MOST_BROADCAST_CELLS else lambda frame: frame
     sums = differences(scan.rows, spec, scan.splits, contrasts, segments, placed, hint).join(hint(segments), "id")

@@ -36,7 +36,7 @@ def gate_rows(outputs: Outputs, spec: Spec, runs: Sequence[Run], store: Store | 
         _tried(gate, outputs.rows("comparisons") if gate.kind == "not_worse" else metrics, overall, spec)
         for gate in spec.require
     )
-    return reduce(DataFrame.unionByName, tried)
+    return reduce(lambda some, more: some.unionByName(more), tried)
 
 
 def _tried(gate: Gate, rows: DataFrame, overall: DataFrame, spec: Spec) -> DataFrame:

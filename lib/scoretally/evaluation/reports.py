@@ -14,6 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from scoretally import tables
 from scoretally.evaluation import udfs
+from scoretally.evaluation.scan import Scan
 from scoretally.metrics.cells import Kind, Model
 from scoretally.spec import Spec
 from scoretally.tally.cells import SUMS, segment_key
@@ -34,16 +35,17 @@ for _shipped in (udfs, sys.modules["scoretally.metrics"]):
     cloudpickle.register_pickle_by_value(_shipped)  # type: ignore[no-untyped-call]
 
 
-def sliced_cells(tally: DataFrame, cell_count: int, spec: Spec, models: Sequence[Model], *, split: bool) -> DataFrame:
-    """A scan's cells for every slicing. `split` says that a curve may be very long."""
-    if split and cell_count > CELLS_A_TASK and any("Ranking" in model.reads for model in models):
-        return _settled_by_range(tally, cell_count, spec, models[0], tasks_for(cell_count * len(spec.slicings)))
-    return by_slicing(with_pooled(tally, models[0]), spec).drop("step")
+def sliced_cells(scan: Scan, spec: Spec) -> DataFrame:
+    """A scan's cells for every slicing."""
+    models = scan.rows.models
+    if not scan.splits.none and scan.audit.cells > CELLS_A_TASK and any("Ranking" in model.reads for model in models):
+        return _settled_by_range(scan, spec)
+    return by_slicing(with_pooled(scan.tally, models[0]), spec, scan.plan).drop("step")
 
 
 def tasks_for(cell_count: int) -> int:
     """How many calls of a UDF share so many cells."""
-    return math.ceil(cell_count / CELLS_A_TASK)
+    return max(1, math.ceil(cell_count / CELLS_A_TASK))
 
 
 def segment_reports(cells: DataFrame, models: Sequence[Model], tasks: int, min_rows: int) -> DataFrame:
@@ -58,13 +60,15 @@ def segment_reports(cells: DataFrame, models: Sequence[Model], tasks: int, min_r
     return reports.where((F.col("slicing") == 0) | (F.col("metrics__rows")[0] >= min_rows)) if min_rows else reports
 
 
-def _settled_by_range(tally: DataFrame, cell_count: int, spec: Spec, model: Model, ranges: int) -> DataFrame:
+def _settled_by_range(scan: Scan, spec: Spec) -> DataFrame:
     """The cells of every slicing, with the score cells settled and much fewer."""
+    tally, model, cell_count = scan.tally, scan.rows.models[0], scan.audit.cells
+    ranges = tasks_for(cell_count * len(spec.slicings) // len(scan.plan.grains))
     is_score = F.col("kind") == int(Kind.SCORE)
     # Nearly every score is distinct here, so merging the coarser slicings first would cost a shuffle and save nothing.
-    scores = by_slicing(with_pooled(tally.where(is_score), model, _unmerged), spec, _unmerged)
+    scores = by_slicing(with_pooled(tally.where(is_score), model, _unmerged), spec, scan.plan, _unmerged)
     spread = by_range(scores, choose_cuts(tally.where(is_score), cell_count, ranges)).drop("step", "part")
-    others = by_slicing(tally.where(~is_score), spec).drop("step", "part")
+    others = by_slicing(tally.where(~is_score), spec, scan.plan).drop("step", "part")
     others = others.withColumns({"credit": F.lit(0.0), "slack": F.lit(0.0)})
     sums = [name for name in others.columns if name in (*SUMS, "credit", "slack")]
     settled = spread.repartition(ranges, "range").mapInPandas(

@@ -50,7 +50,7 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
         compared = {"comparisons": comparisons(scan, reports, spec, contrasts, workspace)} if contrasts else {}
 
     def tallies() -> DataFrame:
-        return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec)
+        return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec, scan.plan)
 
     runs = run_records(spec, scan, start, scanner.scans + len(compared), snapshots)
     empty = set(spec.days).difference(run["date"] for run in runs)
@@ -99,7 +99,7 @@ def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataF
         scan = scanner.scan(splits)
         log.info("Computing the metrics")
         models, size = scan.rows.models, scan.audit.cells
-        cells = with_reference(sliced_cells(scan.tally, size, spec, models, split=not scan.splits.none), reference)
+        cells = with_reference(sliced_cells(scan, spec), reference)
         tasks = tasks_for(size * len(spec.slicings))
         reports = scanner.workspace.keep(segment_reports(cells, models, tasks, spec.min_rows))
         rounds += 1

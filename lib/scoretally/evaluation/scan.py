@@ -1,6 +1,8 @@
 """From a source to a tally whose rows have passed the input rules."""
 
 import logging
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
@@ -8,19 +10,23 @@ from pyspark.sql import functions as F
 
 from scoretally.errors import InputError
 from scoretally.evaluation.workspace import Workspace
+from scoretally.metrics.cells import Model
 from scoretally.rows.canonical import Rows, canonical_rows
-from scoretally.rows.census import Census, take_census
+from scoretally.rows.census import Census, count_segments, take_census
 from scoretally.rows.checks import enforce_limits
+from scoretally.rows.columns import Field
 from scoretally.rows.fields import Fields
 from scoretally.rows.sources import without_blank_rows
 from scoretally.rows.task import Task, decide_task
 from scoretally.spec import Spec
-from scoretally.tally.arrange import is_crowded
 from scoretally.tally.audit import Audit, audit
 from scoretally.tally.count import count
 from scoretally.tally.grid import DISTINCT, Splits
+from scoretally.tally.plan import MAX_CELLS, Grain, Plan, candidates, cells_a_segment, plan_of, require_within_limits
 
 log = logging.getLogger("scoretally")
+
+_MANY_SEGMENTS = 2_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Scan:
 
     rows: Rows
     splits: Splits
+    plan: Plan
     tally: DataFrame
     audit: Audit
 
@@ -41,6 +48,7 @@ class Scanner:
         self.fields = Fields.of(source, spec)
         self.scans = 0
         self.find_blanks = True
+        self.plan: Plan | None = None
         self.census: Census = self._census(whole=False)
 
     def scan(self, splits: Splits) -> Scan:
@@ -50,9 +58,10 @@ class Scanner:
             splits = Splits(elsewhere=DISTINCT)
         rows = canonical_rows(self.source, self.spec, self.fields, task, find_blanks=self.find_blanks)
 
+        plan = self.plan = self.plan or self._plan(rows.models)
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
-        tally = self.workspace.keep(count(rows, splits, crowded=is_crowded(rows, self.census)))
+        tally = self.workspace.keep(count(rows, splits, self.spec, plan))
         found = audit(tally, rows)
         failed = {check for totals in found.days for check in totals.left_out}
 
@@ -68,16 +77,44 @@ class Scanner:
         enforce_limits(self.spec, rows.frame, found.days)
         if failed and self.spec.date_column:  # cells of no day, or of a day with no usable row, get no report
             tally = tally.where(F.col("day").isin([day for day, totals in enumerate(found.days) if totals.used]))
-        return Scan(rows, splits, tally, found)
+        return Scan(rows, splits, plan, tally, found)
 
     def _census(self, *, whole: bool) -> Census:
         log.info("Finding the classes")
         classes = [] if self.spec.task == "regression" else self.fields.of_classes
         if whole:  # counting segments too could cost as much as the scan
-            return replace(take_census(self.source, classes, [], whole=True), segments=self.census.segments)
-        # A band is one of few, whatever the values that it is made from.
-        segments = [field for field in self.fields.segments if field.option != "bucket"]
-        return take_census(self.source, classes, [segments], whole=False)
+            counted = take_census(self.source, classes, [], whole=True)
+            return replace(counted, segments=self.census.segments, common=self.census.common)
+        return take_census(self.source, classes, self._groupings(), whole=False)
+
+    def _groupings(self) -> list[list[Field]]:
+        """A band is one of few, whatever the values that it is made from."""
+        fields = dict(zip(self.spec.segment_columns, self.fields.segments, strict=True))
+        return [[fields[name] for name in grain if name not in self.spec.bucket] for grain in candidates(self.spec)]
+
+    def _plan(self, models: tuple[Model, ...]) -> Plan:
+        """Where the first rows show very many segments, they are counted before anything is shuffled."""
+
+        def by_grain(counts: Sequence[int]) -> dict[Grain, int]:
+            bands = [math.prod(len(self.spec.bucket.get(name, ())) + 1 for name in grain) for grain in grains]
+            return {grain: max(1, count * times) for grain, count, times in zip(grains, counts, bands, strict=True)}
+
+        grains = candidates(self.spec)
+        if self.census.small:
+            return Plan((self.spec.segment_columns,))
+        segments = by_grain(self.census.segments)
+        most = max(segments[grain] for grain in grains[1:] or grains)
+        if most > _MANY_SEGMENTS or most * cells_a_segment(models) > MAX_CELLS:
+            log.info("Counting the segments")
+            rows, counts = count_segments(self.source, self._groupings())
+            require_within_limits(self.spec, models, segments := by_grain(counts), rows)
+        named = zip(self.spec.segment_columns, self.fields.segments, strict=True)
+        common = {
+            name: texts
+            for name, field in named
+            if name not in self.spec.bucket and (texts := self.census.common.get(field.name))
+        }
+        return replace(plan_of(self.spec, models, segments), common=common)
 
     def _task(self) -> Task:
         """Decide from the first rows if they are enough, and else from them all."""

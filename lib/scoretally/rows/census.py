@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from scoretally.rows.classes import Spellings
 from scoretally.rows.columns import Field
@@ -15,6 +16,7 @@ from scoretally.rows.columns import Field
 #: An input of up to this many rows is read whole by the first census, and evaluated exactly.
 SMALL_INPUT = 100_000
 MAX_CLASSES = 10_000
+_MOST_COMMON = 1_000
 _MOST_SPELLINGS = 2 * MAX_CLASSES
 
 
@@ -28,6 +30,8 @@ class Census:
     spellings: Mapping[str, Spellings]
     #: About how many segments each grouping has. Only plans and limits rest on it, never a result.
     segments: Sequence[int]
+    #: The common texts of each segment column of text, by their hashes, from the commonest down.
+    common: Mapping[str, Mapping[int, str]]
     small: bool
     complete: bool
     overflowing: bool
@@ -46,34 +50,59 @@ def take_census(
     The same job estimates how many segments each of the `groupings` has.
     """
     distinct = list({field.name: field for field in fields}.values())
-    values = source.select(
-        F.lit(0).alias("row"),
-        *(field.comparable.alias(field.as_typed) for field in distinct),
-        *(_mark(grouping).alias(f"grouping_{index}") for index, grouping in enumerate(groupings)),
-    )
-    arrays = {field.as_typed for field in distinct if field.is_array}
-    texts = F.array([(F.col(n) if n in arrays else F.array(n)).cast("array<string>") for n in values.columns])
+    texts = list({f.name: f for grouping in groupings for f in grouping if f.kind == T.StringType()}.values())
+    # Each row gives some texts for each of these places, which are then counted all in one query.
+    places = [
+        F.lit(0),
+        *(field.comparable for field in distinct),
+        *map(_mark, groupings),
+        *(F.concat(F.hash(field.value).cast("string"), F.lit(":"), field.value) for field in texts),
+    ]
+    first_grouping, first_text = 1 + len(distinct), 1 + len(distinct) + len(groupings)
+    values = source.select([value.alias(f"place_{at}") for at, value in enumerate(places)])
     counted = (values if whole else values.limit(SMALL_INPUT + 1)).groupBy(*values.columns).count()
-    stacked = counted.select(F.posexplode(texts), "count").select("pos", F.explode("col").alias("text"), "count")
-    listed, rows = stacked.groupBy("pos", "text").agg(F.sum("count").alias("rows")), F.col("rows")
-    # Of the segments, it is enough to know how many were met once, twice, and more often.
-    is_segment = F.col("pos") > len(distinct)
-    text = F.when(is_segment, F.least(rows, F.lit(3)).cast("string")).otherwise(F.col("text"))
-    brief = listed.groupBy("pos", text).agg(F.sum(F.when(is_segment, 1).otherwise(rows)))
-    found = brief.orderBy("pos").limit(2 + len(distinct) * _MOST_SPELLINGS + 3 * len(groupings)).collect()
-
-    columns: list[dict[str | None, int]] = [{} for _ in values.columns]
-    for position, spelling, count in found:
-        columns[position][spelling] = count
-    small = sum(columns[0].values()) <= SMALL_INPUT
-    spellings = {field.name: seen for field, seen in zip(distinct, columns[1:], strict=False)}
-    return Census(
-        spellings,
-        [_segments(met, complete=whole or small) for met in columns[1 + len(distinct) :]],
-        small,
-        complete=whole or small,
-        overflowing=any(len(seen) > _MOST_SPELLINGS for seen in columns),
+    lists = [F.col(name) if kind.startswith("array") else F.array(name) for name, kind in values.dtypes]
+    stacked = counted.select(F.posexplode(F.array([each.cast("array<string>") for each in lists])), "count")
+    listed = (
+        stacked.select("pos", F.explode("col").alias("text"), "count")
+        .groupBy("pos", "text")
+        .agg(F.sum("count").alias("rows"))
     )
+
+    place, rows = F.col("pos"), F.col("rows")
+    # Of the segments, it is enough to know how many were met once, twice, and more often.
+    is_grouping = place.between(first_grouping, first_text - 1)
+    text = F.when(is_grouping, F.least(rows, F.lit(3)).cast("string")).otherwise(F.col("text"))
+    brief = listed.where((place < first_text) | (rows > SMALL_INPUT // _MOST_COMMON)).groupBy("pos", text)
+    most = 2 + len(distinct) * _MOST_SPELLINGS + 3 * len(groupings) + len(texts) * _MOST_COMMON
+    found: list[dict[str | None, int]] = [{} for _ in places]
+    for at, spelling, count in (
+        brief.agg(F.sum(F.when(is_grouping, 1).otherwise(rows))).orderBy("pos").limit(most).collect()
+    ):
+        found[at][spelling] = count
+
+    small = sum(found[0].values()) <= SMALL_INPUT
+    return Census(
+        spellings={field.name: seen for field, seen in zip(distinct, found[1:], strict=False)},
+        segments=[_segments(met, complete=whole or small) for met in found[first_grouping:first_text]],
+        common={field.name: _by_hash(seen) for field, seen in zip(texts, found[first_text:], strict=True)},
+        small=small,
+        complete=whole or small,
+        overflowing=any(len(seen) > _MOST_SPELLINGS for seen in found),
+    )
+
+
+def _by_hash(seen: Spellings) -> dict[int, str]:
+    commonest = sorted(filter(None, seen), key=lambda text: -seen[text])
+    return {int(hash_): text for hash_, _, text in (each.partition(":") for each in commonest)}
+
+
+def count_segments(source: DataFrame, groupings: Sequence[Sequence[Field]]) -> tuple[int, list[int]]:
+    """The number of rows, and of each grouping's segments to within a few percent. It is a scan, but has no shuffle."""
+    rows, *segments = source.agg(
+        F.count("*"), *(F.approx_count_distinct(_mark(each), 0.03) for each in groupings)
+    ).collect()[0]
+    return rows, segments
 
 
 def _mark(grouping: Sequence[Field]) -> Column:

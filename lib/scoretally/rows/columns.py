@@ -23,6 +23,11 @@ def quoted(name: str) -> Column:
     return F.col(identifier(name))
 
 
+def with_columns(frame: DataFrame, columns: dict[str, Column]) -> DataFrame:
+    """`withColumns`, which Spark Connect refuses for none."""
+    return frame.withColumns(columns) if columns else frame
+
+
 def is_empty(value: Column, kind: T.DataType) -> Column:
     """Whether a cell is null, NaN or blank text."""
     if isinstance(kind, T.StringType):

@@ -19,13 +19,15 @@ class Audit:
 
 
 def audit(tally: DataFrame, rows: Rows) -> Audit:
-    """Sum up the finest tally. Every model sees the same rows, so the first one's are counted.
+    """Sum up the finest tally. Every model and grain sees the same rows, so the first ones' are counted.
 
     A row with no day counts against every day, as it would if each were run alone.
     """
     kind, scored = rows.models[0].counted_in
     skipped = F.col("kind") == int(Kind.SKIPPED)
-    counted = (F.col("model") == 0) & (skipped | ((F.col("kind") == int(kind)) & (F.col("scored") == scored)))
+    counted = (F.col("model") + F.col("grain") == 0) & (
+        skipped | ((F.col("kind") == int(kind)) & (F.col("scored") == scored))
+    )
     totals = tally.groupBy("day", F.when(skipped, F.col("actual")).otherwise(PASSED))
     found = totals.agg(F.count("*"), F.sum(F.when(counted, F.col("rows")).otherwise(0))).collect()
     sums = {(day, failed): total for day, failed, _, total in found}

@@ -1,55 +1,54 @@
 """The scan: one `groupBy` counts the emitted cells of all models and segments."""
 
-import math
+from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from scoretally.errors import InputError
 from scoretally.metrics.cells import Kind
 from scoretally.metrics.losses import EPSILON
 from scoretally.rows.canonical import Rows
-from scoretally.tally.arrange import clustered
-from scoretally.tally.cells import merge, segment_key
-from scoretally.tally.emit import emit
-from scoretally.tally.grid import WHOLE, Splits, bin_count, bin_of, part_of
+from scoretally.rows.columns import with_columns
+from scoretally.spec import Spec
+from scoretally.tally.cells import merge
+from scoretally.tally.emit import emit, passed_through
+from scoretally.tally.grid import WHOLE, Splits, bin_of, part_of
+from scoretally.tally.keys import Key
+from scoretally.tally.plan import Plan
 
 
-def count(rows: Rows, splits: Splits, *, crowded: bool = False) -> DataFrame:
-    """The tally at its finest grain: by all segment columns together, and so without `slicing`."""
-    cells, score = emit(clustered(rows) if crowded else rows), F.col("score")
-    if "day" not in cells.columns:
-        cells = cells.withColumn("day", F.lit(0))
-    sizes = _key_sizes(rows, binned="score" in cells.columns)
-    segments = [name for name in segment_key(cells) if name not in sizes]
+def count(rows: Rows, splits: Splits, spec: Spec, plan: Plan) -> DataFrame:
+    """The tally by the plan's grains, and so with `grain` in place of `slicing`."""
+    key, model = Key.of(rows, spec, plan), rows.models[0]
+    frame = key.coded(rows.frame)
+    alike = [*sorted(passed_through(frame), reverse=True), *["actual"] * model.compares_pairs]
+    if plan.crowded and alike and len(model.classes) > 2 and len(plan.grains) == 1:
+        frame = frame.sortWithinPartitions(*alike)  # a row has many cells, so bringing like rows together pays
+
+    cells, score, split = emit(replace(rows, frame=frame)), F.col("score"), []
     clipped = F.when(F.col("truth") < EPSILON, 1).otherwise(0) if "truth" in cells.columns else F.lit(0)
-    cells = cells.withColumn("clipped", clipped)
-    split = []
+    cells = cells.withColumns({"clipped": clipped} | ({} if "day" in cells.columns else {"day": F.lit(0)}))
     if "score" in cells.columns:
         cells = cells.withColumn("bin", F.when(score.isNull(), F.col("bin")).otherwise(bin_of(score, rows.grid)))
         if not splits.none:
             cells = splits.with_step(cells).withColumn("part", F.coalesce(part_of(score, F.col("step")), F.lit(0.0)))
             split = ["step", "part"]
-
-    # The hash aggregate is most of the cost, and is quickest with a narrow key that starts with a dense number.
-    measures = (value.alias(name) for name, value in _measures(cells, sampled=rows.models[0].sampled).items())
-    cells = cells.select(_pack(sizes).alias("key"), *split, *segments, *measures)
-    if crowded:  # Spark's small first table would only be missed, and a key with a null in it goes straight past
+    measures = _measures(cells, sampled=model.sampled)
+    cells = cells.withColumns({f"measure_{name}": value for name, value in measures.items()})
+    cells = key.by_grain(cells, rows).select(
+        *key.columns, *split, *(F.col(f"measure_{name}").alias(name) for name in measures)
+    )
+    if plan.crowded:  # Spark's small first table would only be missed, and a key with a null in it goes straight past
         cells = cells.withColumn("bypass", F.when(F.col("key") < 0, 0))
-    tally = merge(cells).drop("bypass")
+
     unmeasured = {
         "step": F.lit(WHOLE),
         "part": F.lit(0.0),
         "weight": F.col("rows").cast("double"),
         **dict.fromkeys(("low", "high"), F.lit(None).cast("double")),
     }
-    return tally.withColumns(
-        {
-            **rows.segments_as_text,
-            **_unpack(F.col("key"), sizes),
-            **{name: value for name, value in unmeasured.items() if name not in tally.columns},
-        }
-    ).drop("key")
+    absent = {name: value for name, value in unmeasured.items() if name not in (*split, *measures)}
+    return with_columns(key.unpacked(merge(cells).drop("bypass"), rows), absent)
 
 
 def _measures(cells: DataFrame, *, sampled: bool) -> dict[str, Column]:
@@ -69,38 +68,3 @@ def _measures(cells: DataFrame, *, sampled: bool) -> dict[str, Column]:
         score = F.when(weight > 0, score)
     ends = {"low": score, "high": score} if "score" in cells.columns else {}
     return {"rows": F.col("copies") if "copies" in cells.columns else F.lit(1), **ends, **sums}
-
-
-def _key_sizes(rows: Rows, *, binned: bool) -> dict[str, int]:
-    """How many values each part of the key can take, from the least significant part up."""
-    classes = len(rows.models[0].classes)
-    small = 1 + max(classes, *(len(model.thresholds) for model in rows.models))
-    sizes = {
-        "bin": max(bin_count(rows.grid) if binned else 0, small),
-        "actual": max(classes + 1, len(rows.checks)),
-        "predicted": small,
-        "scored": small,
-        "model": len(rows.models),
-        "kind": len(Kind),
-        "clipped": 2,
-        "day": rows.days + 1,
-    }
-    if math.prod(sizes.values()) >= 2**63:
-        raise InputError("So many classes, models and days do not fit in one scan. Take fewer days at a time.")
-    return sizes
-
-
-def _pack(sizes: dict[str, int]) -> Column:
-    """The parts of the key as the digits of one long, which no two keys share."""
-    key = F.lit(0).cast("long")
-    for name, size in reversed(sizes.items()):
-        key = key * size + F.col(name)
-    return key
-
-
-def _unpack(key: Column, sizes: dict[str, int]) -> dict[str, Column]:
-    parts, unit = {}, 1
-    for name, size in sizes.items():
-        parts[name] = (F.call_function("div", key, F.lit(unit)) % size).cast("int")
-        unit *= size
-    return parts

@@ -1,5 +1,6 @@
 """The cells that each row emits. A task is a list of emitters; everything after this is the same for all tasks."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -10,9 +11,9 @@ from pyspark.sql import functions as F
 
 from scoretally.metrics.cells import POSITIVE, Kind, Model
 from scoretally.rows.canonical import Rows, is_used, passed
+from scoretally.rows.columns import with_columns
 from scoretally.rows.constants import constant_array
 from scoretally.rows.scores import array_sum
-from scoretally.tally.cells import segment_key
 
 _KEYS = ("scored", "actual", "predicted", "bin")
 #: `score` is what is binned, `truth` is the probability given to what happened, and `error` is output less outcome.
@@ -134,7 +135,7 @@ def emit(rows: Rows) -> DataFrame:
 
     # Each cell that a row might emit has a numbered slot. Exploding those allocates nothing, as structs would.
     *firsts, slots = accumulate((emitter.width for emitter in emitters), initial=0)
-    frame, slot, used = rows.frame.withColumns(shared), F.col("slot"), is_used()
+    frame, slot, used = with_columns(rows.frame, shared), F.col("slot"), is_used()
     if slots > 1:
         leading = constant_array([firsts[owners.index(model)] for model in range(len(rows.models))], "int")
         frame = frame.withColumn("slot", F.explode(F.when(used, _slots(emitters, firsts)).otherwise(leading)))
@@ -151,12 +152,18 @@ def emit(rows: Rows) -> DataFrame:
 
     zero, null = F.lit(0), F.lit(None).cast("double")
     return frame.select(
-        *(name for name in frame.columns if name in ("weight", "copies", *segment_key(frame))),
+        *passed_through(frame),
+        *(name for name in frame.columns if name in ("weight", "copies")),
         choose([F.lit(owner) for owner in owners]).alias("model"),
         F.when(used, choose([F.lit(int(each.kind)) for each in emitters])).otherwise(int(Kind.SKIPPED)).alias("kind"),
         *(own(name, zero, F.col("failed") if name == "actual" else zero) for name in _KEYS),
         *(own(name, null, null) for name in _VALUES if any(name in cell for cell in cells)),
     )
+
+
+def passed_through(frame: DataFrame) -> list[str]:
+    """The columns that say which segment a row is of, which each of its cells keeps."""
+    return [name for name in frame.columns if re.fullmatch(r"day|s\d+(_code)?", name)]
 
 
 def _slots(emitters: list[_Emitter], firsts: list[int]) -> Column:

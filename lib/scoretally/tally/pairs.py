@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from scoretally.metrics.cells import POSITIVE, Kind
 from scoretally.metrics.paired import Contrast
 from scoretally.rows.canonical import Rows, is_used
+from scoretally.rows.columns import with_columns
 from scoretally.spec import Spec
 from scoretally.tally.cells import segment_key
 from scoretally.tally.grid import Splits, bin_count, bin_of, part_of
@@ -65,7 +66,7 @@ def differences(
     hint: Hint,
 ) -> DataFrame:
     """By segment `id` and `side`: `rows`, and the sums of `metrics.paired.Differences`, numbered by contrast."""
-    frame, champion = rows.frame.where(is_used()).withColumns(rows.segments_as_text), spec.champion_position
+    frame, champion = with_columns(rows.frame.where(is_used()), rows.segments_as_text), spec.champion_position
     if "day" not in frame.columns:
         frame = frame.withColumn("day", F.lit(0))
     ranked = sorted({model for each in contrasts if each.metric == "roc_auc" for model in (each.model, champion)})

@@ -1,32 +1,42 @@
 """The finest tally to coarser ones: every slicing, and all classes pooled."""
 
 from collections.abc import Callable
+from functools import reduce
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoretally.metrics.cells import POOLED, Kind, Model
+from scoretally.rows.constants import constant_array
 from scoretally.spec import Spec
 from scoretally.tally.cells import merge
+from scoretally.tally.plan import Plan
 
 
-def by_slicing(tally: DataFrame, spec: Spec, combine: Callable[[DataFrame], DataFrame] = merge) -> DataFrame:
-    """Add `slicing`, and make null the segment columns that a slicing does not use.
+def by_slicing(
+    tally: DataFrame, spec: Spec, plan: Plan, combine: Callable[[DataFrame], DataFrame] = merge
+) -> DataFrame:
+    """Put `slicing` in the place of `grain`, and make null the segment columns that a slicing does not use.
 
-    `combine` is applied to the cells of the slicings that are coarser than the tally.
+    `combine` is applied to the cells of the slicings that are coarser than their grain.
     """
-    columns = spec.segment_columns
-    finest = next((index for index, names in enumerate(spec.slicings) if len(names) == len(columns)), None)
-    coarser = [index for index in range(len(spec.slicings)) if index != finest]
-    if not coarser:
-        return tally.withColumn("slicing", F.lit(finest))
+    same: list[list[int]] = [[] for _ in plan.grains]
+    coarser: list[list[int]] = [[] for _ in plan.grains]
+    for index, names in enumerate(spec.slicings):
+        grain = next(at for at, columns in enumerate(plan.grains) if set(names) <= set(columns))
+        (same if len(names) == len(plan.grains[grain]) else coarser)[grain].append(index)
+
+    def expanded(slicings: list[list[int]]) -> DataFrame:
+        return tally.withColumn("slicing", F.explode(constant_array(slicings, "array<int>")[F.col("grain")])).drop(
+            "grain"
+        )
 
     kept = {}
-    for position, name in enumerate(columns):
-        users = [index for index in coarser if name in spec.slicings[index]]
+    for position, name in enumerate(spec.segment_columns):
+        users = [index for index, names in enumerate(spec.slicings) if name in names]
         kept[f"s{position}"] = F.when(F.col("slicing").isin(users), F.col(f"s{position}"))
-    cells = combine(tally.withColumn("slicing", F.explode(F.lit(coarser))).withColumns(kept))
-    return cells if finest is None else cells.unionByName(tally.withColumn("slicing", F.lit(finest)))
+    parts = [combine(expanded(coarser).withColumns(kept))] if any(coarser) else []
+    return reduce(lambda some, more: some.unionByName(more), parts + ([expanded(same)] if any(same) else []))
 
 
 def with_pooled(tally: DataFrame, model: Model, combine: Callable[[DataFrame], DataFrame] = merge) -> DataFrame:

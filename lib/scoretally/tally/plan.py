@@ -1,0 +1,73 @@
+"""How to tally an input quickly, going by an estimate of its segments. No result depends on it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from scoretally.errors import InputError
+from scoretally.metrics.cells import Model
+from scoretally.spec import Spec
+
+MAX_SEGMENTS = 2_000_000
+MAX_CELLS = 2_000_000_000
+#: About how many bins ordinary scores fill, and how many cells the processor's cache holds.
+_BINS, _CACHED_CELLS = 600, 300_000
+
+#: Some segment columns, which rows are counted by together.
+Grain = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each row is counted once in each of the `grains`, and every slicing is a sum of one grain's cells."""
+
+    grains: tuple[Grain, ...]
+    #: Whether the table of cells will outgrow the cache.
+    crowded: bool = False
+    #: The common texts of some segment columns, by their hashes, from the commonest down.
+    common: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+
+
+def candidates(spec: Spec) -> list[Grain]:
+    """The grains worth knowing the size of: all segment columns together, then each slicing that is in no other."""
+    widest = [names for names in spec.slicings if not any(set(names) < set(other) for other in spec.slicings)]
+    return list({frozenset(names): names for names in (spec.segment_columns, *widest)}.values())
+
+
+def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int]) -> Plan:
+    """One grain serves all, unless the slicings' product dwarfs their sum."""
+    together, *apart = candidates(spec)
+    each = cells_a_segment(models)
+    if apart and segments[together] * each > max(8 * _CACHED_CELLS, 8 * each * sum(segments[names] for names in apart)):
+        return Plan(tuple(apart), each * sum(segments[names] for names in apart) > _CACHED_CELLS)
+    return Plan((together,), each * segments[together] > _CACHED_CELLS)
+
+
+def cells_a_segment(models: tuple[Model, ...]) -> int:
+    """About how many cells a large segment has."""
+    curves = 1 if models[0].task == "binary" else len(models[0].classes)
+    ranked = sum(
+        _BINS * curves * (curves if model.compares_pairs else 2) for model in models if "Ranking" in model.reads
+    )
+    return ranked + len(models) * min(len(models[0].classes) ** 2 or _BINS // 4, _BINS)
+
+
+def require_within_limits(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int], rows: int) -> None:
+    """Refuse a run that would shuffle for hours, such as one that is sliced by a customer's id."""
+    grains = candidates(spec)[1:] or candidates(spec)
+    total, widest = sum(segments[names] for names in grains), ",".join(max(grains, key=segments.__getitem__))
+    advice = "Slice by a coarser column, use --bucket for a numeric one, or take fewer rows with --where."
+    if total > MAX_SEGMENTS:
+        raise InputError(
+            f"--by {widest} makes about {_rounded(total):,} segments, and the limit is {MAX_SEGMENTS:,}. {advice}"
+        )
+    a_row = len(models) * len(grains) * (1 if models[0].task == "binary" else 1 + len(models[0].classes))
+    if (cells := min(total * cells_a_segment(models), rows * a_row)) > MAX_CELLS:
+        raise InputError(
+            f"These segments, classes and models make about {_rounded(cells):,} cells, and the limit is {MAX_CELLS:,}. "
+            f"Ask for fewer with --metrics, or for fewer segments. {advice}"
+        )
+
+
+def _rounded(number: int) -> int:
+    return round(number, 1 - int(math.log10(number)))
