@@ -154,7 +154,8 @@ def bare_python(home):
     """A Python with pyspark, pandas, numpy and pyarrow, what those need, and nothing else."""
     venv.create(home)
     packages = next(home.glob("lib/*/site-packages"))
-    for name in ("pyspark", "py4j", "pandas", "numpy", "pyarrow", "dateutil", "pytz", "six"):
+    needed = ("pyspark", "py4j", "pandas", "numpy", "pyarrow", "dateutil", "pytz", "six", "tzdata")
+    for name in filter(importlib.util.find_spec, needed):
         origin = Path(importlib.util.find_spec(name).origin)
         source = origin.parent if origin.name == "__init__.py" else origin
         for path in (source, *source.parent.glob(f"{name}.libs")):
