@@ -1,15 +1,17 @@
 """The manual's examples run, and its lists are whole."""
 
 import re
-from pathlib import Path
+import shlex
 
 import duckdb
+import pytest
+import typer
 
+from processes import ROOT, run
 from scoretally import tables
+from scoretally.cli.commands import app
 from scoretally.metrics.catalog import CLASS_METRICS, METRICS
 from scoretally.spec import Spec, flag
-
-ROOT = Path(__file__).parents[1]
 
 
 def page(name):
@@ -35,3 +37,39 @@ def test_every_metric_option_and_column_is_documented():
     assert [name for name in Spec.model_fields if f"`{flag(name)}" not in page("docs/options.md")] == ["input"]
     columns = {name for table in set(tables.ALL) - {"tallies"} for name in tables.file_schema(table).names}
     assert [name for name in columns if f"`{name}`" not in page("docs/tables.md")] == []
+
+
+def test_every_link_leads_somewhere():
+    for source in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", source.read_text()):
+            target = source.parent / path if path else source
+            assert target.exists(), (source.name, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], (
+                source.name,
+                anchor,
+            )
+
+
+def test_the_manuals_commands_have_only_flags_that_exist():
+    commands = typer.main.get_command(app).commands
+    text = "\n".join(block for source in ("README.md", *ROOT.glob("docs/*.md")) for block in blocks(source, "sh"))
+    found = re.findall(r"(?:scoretally|scripts/run) (\w+)(.*)", text.replace("\\\n", ""))
+    assert len(found) > 10
+    for name, words in found:
+        known = {spelling for option in commands[name].params for spelling in option.opts}
+        assert set(re.findall(r" (--[\w-]+)", words.partition("#")[0])) <= known, words
+
+
+@pytest.mark.slow
+def test_the_readme_runs_as_it_is_written(tmp_path):
+    lines = [
+        line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("scripts/run")
+    ]
+    assert len(lines) == 4
+    for line in lines:
+        done = run(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
+        assert done.returncode == 0, (line, done.stderr)
+    done = run("-c", "".join(blocks("README.md", "python")), cwd=tmp_path, program="python")
+    assert done.returncode == 0, done.stderr
+    assert {"roc.png", "report.html", "churn-metrics"} <= {path.name for path in tmp_path.iterdir()}

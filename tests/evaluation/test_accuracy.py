@@ -170,3 +170,15 @@ def test_segments_whose_texts_share_a_hash_slot_or_come_late_stay_apart(spark, m
     monkeypatch.setattr("scoretally.tally.keys._SLOTS", 2)
     frame = predictions(3000).assign(region=["a", "b", "c:d", "", None] * 400 + ["late", ""] * 500)
     oracle.assert_segments_agree(scoretally.evaluate(frame, **OPTIONS), frame, truth)
+
+
+@pytest.mark.parametrize(("shape", "binned_overall"), [("ordinary", True), ("narrow", False)])
+def test_many_small_segments_are_exact_in_one_scan(spark, monkeypatch, shape, binned_overall):
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
+    monkeypatch.setattr("scoretally.evaluation.scan._MANY_SEGMENTS", 5)
+    monkeypatch.setattr("scoretally.evaluation.reports.CELLS_A_TASK", 2000)
+    frame = predictions(4000, shape=shape).assign(shop=lambda rows: rows.index % 10)
+    result = scoretally.evaluate(frame, **OPTIONS | {"by": "shop"})
+    oracle.assert_segments_agree(result, frame, truth)
+    assert (result.runs.first().scans, row_of(result, "roc_auc", "3").error_bound) == (1, 0)
+    assert (0 < widest_bound(result) <= 0.005) == binned_overall

@@ -16,14 +16,15 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
 
 from scoretally import tables
+from scoretally.rows.constants import position_in
 from scoretally.rows.paths import escaped
 from scoretally.spec import Spec
 from scoretally.store.reading import Store
 from scoretally.tables import Run
 
 
-def named(rows: DataFrame, table: str, spec: Spec, run_id: str) -> DataFrame:
-    """Rows by position as a result table. A column of its own that they lack is null."""
+def named(rows: DataFrame, table: str, spec: Spec, run_id: str, *kept: str) -> DataFrame:
+    """Rows by position as a result table. A column of its own that they lack is null. `kept` columns stay."""
     first_day = F.lit(spec.days[0] if spec.days else None).cast("date")
     present = rows.columns
     return rows.select(
@@ -35,6 +36,7 @@ def named(rows: DataFrame, table: str, spec: Spec, run_id: str) -> DataFrame:
             F.col(name) if name in present else F.lit(None).cast(from_arrow_type(kind)).alias(name)
             for name, kind in tables.BY_SEGMENT[table]
         ),
+        *kept,
     )
 
 
@@ -61,10 +63,10 @@ def stored_rows(
 
     keys = F.col("segment_keys")
     # A column may itself be called `overall`.
-    by_name = F.array_position(F.lit(["", *spec.slicing_names[1:]]), F.col("segment_by")) - 1
-    slicing = F.when(F.size(keys) == 0, 0).otherwise(by_name).cast("int")
+    by_name = position_in(F.lit(["", *spec.slicing_names[1:]]), F.col("segment_by"))
+    slicing = F.when(F.size(keys) == 0, 0).otherwise(by_name)
     replaced = F.raise_error(F.lit("A stored day was replaced while it was read. Try again."))
-    model = (F.array_position(F.lit(list(spec.models)), F.col("model")) - 1).cast("int")
+    model = position_in(F.lit(list(spec.models)), F.col("model"))
     return rows.where(slicing >= 0).select(
         F.datediff("date", F.lit(first_day)).alias("day"),
         slicing.alias("slicing"),

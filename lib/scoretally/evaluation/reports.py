@@ -15,9 +15,10 @@ from pyspark.sql.pandas.types import from_arrow_type
 from scoretally import tables
 from scoretally.evaluation import udfs
 from scoretally.evaluation.scan import Scan
+from scoretally.evaluation.workspace import Workspace
 from scoretally.metrics.cells import Kind, Model
 from scoretally.spec import Spec
-from scoretally.tally.cells import SUMS, segment_key
+from scoretally.tally.cells import SUMS, merge, segment_key
 from scoretally.tally.ranges import by_range, choose_cuts
 from scoretally.tally.slices import by_slicing, with_pooled
 
@@ -35,12 +36,32 @@ for _shipped in (udfs, sys.modules["scoretally.metrics"]):
     cloudpickle.register_pickle_by_value(_shipped)  # type: ignore[no-untyped-call]
 
 
-def sliced_cells(scan: Scan, spec: Spec) -> DataFrame:
-    """A scan's cells for every slicing."""
-    models = scan.rows.models
-    if not scan.splits.none and scan.audit.cells > CELLS_A_TASK and any("Ranking" in model.reads for model in models):
-        return _settled_by_range(scan, spec)
-    return by_slicing(with_pooled(scan.tally, models[0]), spec, scan.plan).drop("step")
+def sliced_cells(scan: Scan, spec: Spec, workspace: Workspace, *, rebin: bool = False) -> DataFrame:
+    """A scan's cells for every slicing.
+
+    A segment with too many for one task is settled by ranges of score, or with `rebin`, goes back to whole bins.
+    """
+    model = scan.rows.models[0]
+    if scan.splits.none or scan.audit.cells <= CELLS_A_TASK or not any("Ranking" in m.reads for m in scan.rows.models):
+        return by_slicing(with_pooled(scan.tally, model), spec, scan.plan).drop("step")
+
+    # Nearly every score is distinct here, so merging the coarser slicings first would cost a shuffle and save nothing.
+    is_score = F.col("kind") == int(Kind.SCORE)
+    scores = by_slicing(with_pooled(scan.tally.where(is_score), model, _unmerged), spec, scan.plan, _unmerged).drop(
+        "step"
+    )
+    key = segment_key(scores)
+    sizes = workspace.keep(scores.groupBy(key).count().where(F.col("count") > CELLS_A_TASK))
+    long = F.broadcast(sizes.select(F.struct(*key).alias("long")))
+    short, long = (scores.join(long, F.struct(*key) == F.col("long"), how) for how in ("anti", "semi"))
+    cells = short.unionByName(by_slicing(scan.tally.where(~is_score), spec, scan.plan).drop("step"))
+    total = sizes.agg(F.sum("count")).collect()[0][0]
+    if not total:
+        return cells
+    if rebin:
+        return cells.unionByName(merge(long.withColumn("part", F.lit(0.0))))
+    cuts = choose_cuts(scan.tally.where(is_score), scan.audit.cells, tasks_for(total))
+    return cells.drop("part").unionByName(_settled(long, cuts, tasks_for(total)), allowMissingColumns=True)
 
 
 def tasks_for(cell_count: int) -> int:
@@ -60,22 +81,18 @@ def segment_reports(cells: DataFrame, models: Sequence[Model], tasks: int, min_r
     return reports.where((F.col("slicing") == 0) | (F.col("metrics__rows")[0] >= min_rows)) if min_rows else reports
 
 
-def _settled_by_range(scan: Scan, spec: Spec) -> DataFrame:
-    """The cells of every slicing, with the score cells settled and much fewer."""
-    tally, model, cell_count = scan.tally, scan.rows.models[0], scan.audit.cells
-    ranges = tasks_for(cell_count * len(spec.slicings) // len(scan.plan.grains))
-    is_score = F.col("kind") == int(Kind.SCORE)
-    # Nearly every score is distinct here, so merging the coarser slicings first would cost a shuffle and save nothing.
-    scores = by_slicing(with_pooled(tally.where(is_score), model, _unmerged), spec, scan.plan, _unmerged)
-    spread = by_range(scores, choose_cuts(tally.where(is_score), cell_count, ranges)).drop("step", "part")
-    others = by_slicing(tally.where(~is_score), spec, scan.plan).drop("step", "part")
-    others = others.withColumns({"credit": F.lit(0.0), "slack": F.lit(0.0)})
-    sums = [name for name in others.columns if name in (*SUMS, "credit", "slack")]
-    settled = spread.repartition(ranges, "range").mapInPandas(
-        partial(udfs.settle_ranges, key=segment_key(others), sums=sums, pieces=max(4, 2048 // ranges)),
-        T.StructType([T.StructField(field.name, field.dataType) for field in others.schema]),
+def _settled(scores: DataFrame, cuts: list[tuple[int, float]], ranges: int) -> DataFrame:
+    """Score cells with their `credit` and `slack`, and much fewer."""
+    columns = [T.StructField(field.name, field.dataType) for field in scores.drop("part").schema]
+    settled = [T.StructField(name, T.DoubleType()) for name in ("credit", "slack")]
+    sums = [name for name in scores.columns if name in SUMS] + [field.name for field in settled]
+    udf = partial(udfs.settle_ranges, key=segment_key(scores), sums=sums, pieces=max(4, 2048 // ranges))
+    return (
+        by_range(scores, cuts)
+        .drop("part")
+        .repartition(ranges, "range")
+        .mapInPandas(udf, T.StructType(columns + settled))
     )
-    return settled.unionByName(others)
 
 
 def _unmerged(cells: DataFrame) -> DataFrame:

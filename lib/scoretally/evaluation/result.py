@@ -3,7 +3,8 @@
 import datetime
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -150,7 +151,12 @@ class Result:
                 raise InputError(f"These are the results of {self.spec.date}, so they cannot be stored for {date}.")
             runs = [run | {"date": spec.date, "date_from": spec.date} for run in runs]
         log.info("Writing the tables")
-        frames = {name: named(self._outputs.rows(name), name, spec, runs[0]["run_id"]) for name in self._outputs.filled}
+
+        def arranged(table: str, arrange: Callable[[DataFrame], DataFrame]) -> DataFrame:
+            rows = arrange(self._outputs.rows(table).withColumn("file", F.col("model")))
+            return named(rows, table, spec, runs[0]["run_id"], "day", "file")
+
+        frames = {table: partial(arranged, table) for table in self._outputs.filled}
         publish(folder_at(spec.out or ""), spec, frames, runs)
 
     def plot(self, kind: str, *, segment: Mapping[str, Any] | None = None) -> Plot:

@@ -13,7 +13,7 @@ from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.record import Start, run_records
 from scoretally.evaluation.reference import reference_cells, with_reference
 from scoretally.evaluation.refine import finer_splits
-from scoretally.evaluation.reports import segment_reports, sliced_cells, tasks_for
+from scoretally.evaluation.reports import rows_of, segment_reports, sliced_cells, tasks_for
 from scoretally.evaluation.result import Result
 from scoretally.evaluation.scan import Scan, Scanner
 from scoretally.evaluation.workspace import Workspace
@@ -93,15 +93,21 @@ def _rows(
 
 def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataFrame]:
     """Scan until every bound is within its tolerance. Returns the last scan and its reports."""
-    spec, rounds = scanner.spec, 0
+    spec, workspace, rounds = scanner.spec, scanner.workspace, 0
+
+    def reports_of(scan: Scan, *, rebin: bool) -> DataFrame:
+        cells = with_reference(sliced_cells(scan, spec, workspace, rebin=rebin), reference)
+        tasks = tasks_for(scan.audit.cells * max(1, len(spec.slicings) - len(scan.plan.grains)))
+        return workspace.keep(segment_reports(cells, scan.rows.models, tasks, spec.min_rows))
+
     splits: Splits | None = Splits()
     while splits is not None:
         scan = scanner.scan(splits)
         log.info("Computing the metrics")
-        models, size = scan.rows.models, scan.audit.cells
-        cells = with_reference(sliced_cells(scan, spec), reference)
-        tasks = tasks_for(size * len(spec.slicings))
-        reports = scanner.workspace.keep(segment_reports(cells, models, tasks, spec.min_rows))
+        rebin = scan.plan.sparse and spec.tolerance != 0
+        reports = reports_of(scan, rebin=rebin)
+        if rebin and not reports.select(rows_of("blame")).isEmpty():
+            reports = reports_of(scan, rebin=False)
         rounds += 1
         splits = finer_splits(reports, scan.tally, scan.splits, rounds)
     return scan, reports

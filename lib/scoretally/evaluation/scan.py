@@ -54,11 +54,11 @@ class Scanner:
     def scan(self, splits: Splits) -> Scan:
         """Tally the source, exactly if it is small. Raises `InputError` where too many rows fail a check."""
         task = self._task()
-        if self.census.small or (self.spec.tolerance == 0 and task.name != "regression"):
-            splits = Splits(elsewhere=DISTINCT)
         rows = canonical_rows(self.source, self.spec, self.fields, task, find_blanks=self.find_blanks)
 
         plan = self.plan = self.plan or self._plan(rows.models)
+        if self.census.small or plan.sparse or (self.spec.tolerance == 0 and task.name != "regression"):
+            splits = Splits(elsewhere=DISTINCT)
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
         tally = self.workspace.keep(count(rows, splits, self.spec, plan))
@@ -102,7 +102,7 @@ class Scanner:
         grains = candidates(self.spec)
         if self.census.small:
             return Plan((self.spec.segment_columns,))
-        segments = by_grain(self.census.segments)
+        segments, rows = by_grain(self.census.segments), math.inf
         most = max(segments[grain] for grain in grains[1:] or grains)
         if most > _MANY_SEGMENTS or most * cells_a_segment(models) > MAX_CELLS:
             log.info("Counting the segments")
@@ -114,7 +114,7 @@ class Scanner:
             for name, field in named
             if name not in self.spec.bucket and (texts := self.census.common.get(field.name))
         }
-        return replace(plan_of(self.spec, models, segments), common=common)
+        return replace(plan_of(self.spec, models, segments, rows), common=common)
 
     def _task(self) -> Task:
         """Decide from the first rows if they are enough, and else from them all."""

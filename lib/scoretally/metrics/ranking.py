@@ -25,9 +25,12 @@ class Ranking:
         self.curve = cells.segment * self.shape[1] + cells.scored % self.shape[1]
         self.axis = Axis(self.curve, cells.low, cells.high)
         self.rivals = rivals(cells, self.axis)
-        if np.isnan(cells.credit).any():
+        unsettled = np.isnan(cells.credit)  # all of a curve's cells, or none
+        if unsettled.any():
             credit, slack = settle(cells, self.axis, *self.rivals)
-            cells = replace(cells, credit=credit, slack=slack)
+            cells = replace(
+                cells, credit=np.where(unsettled, credit, cells.credit), slack=np.where(unsettled, slack, cells.slack)
+            )
         self.cells = cells
         self.positive = cells.actual == cells.scored
         self.positives, self.negatives = self.sides(cells.weight)

@@ -13,7 +13,7 @@ from scoretally.metrics.cells import Model
 from scoretally.rows.checks import PASSED, Check
 from scoretally.rows.classes import MISSING, UNKNOWN, as_number
 from scoretally.rows.columns import Field, is_empty
-from scoretally.rows.constants import constant_array
+from scoretally.rows.constants import constant_array, position_in
 from scoretally.rows.days import day_number
 from scoretally.rows.fields import Fields
 from scoretally.rows.models import models_of
@@ -92,7 +92,7 @@ def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *,
             reader.invalid(field, "missing", missing, model.name)
         elif task.name == "multiclass":
             own = F.col(f"score_{index}")
-            reader.derive(f"predicted_{index}", (F.array_position(own, F.array_max(own)) - 1).cast("int"))
+            reader.derive(f"predicted_{index}", position_in(own, F.array_max(own)))
 
     frame = reader.finish(source, fields.label, find_blanks=find_blanks)
     cutoffs = tuple(_rounded_like(fields.scores.get(model.name, []), model.thresholds) for model in models)

@@ -13,6 +13,11 @@ def constant_array(values: Sequence[Any], element: str) -> Column:
     return F.from_json(F.lit(json.dumps(values)), f"array<{element}>")
 
 
+def position_in(array: Column, value: Column) -> Column:
+    """A value's first place in an array, from 0, or -1. PySpark 3.5's own `array_position` takes no column for it."""
+    return (F.call_function("array_position", array, value) - 1).cast("int")
+
+
 def look_up(frame: DataFrame, key: Column, table: Mapping[Any, Any], types: tuple[str, str], name: str) -> DataFrame:
     """Add `table[key]` as the column `name`, or null. It is a broadcast join, since Spark searches a map one by one."""
     entries = [{"looked_up": known, name: value} for known, value in table.items()]

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from scoretally.rows.checks import Check, first_failed
 from scoretally.rows.classes import MISSING, UNKNOWN
 from scoretally.rows.columns import Field
-from scoretally.rows.constants import constant_array, look_up
+from scoretally.rows.constants import constant_array, look_up, position_in
 
 NOT_FINITE = "missing or not a finite number"
 _FEW_CONSTANTS = 16
@@ -81,7 +81,7 @@ class Reader:
             marks, constants = self.read(f"{name}_value", field.comparable), _constants(field, codes)
             known = constant_array(list(constants), field.comparable_type)
             code = constant_array([UNKNOWN, *constants.values()], "int")
-            found = F.transform(marks, lambda element: code[F.coalesce(F.array_position(known, element), F.lit(0))])
+            found = F.transform(marks, lambda element: code[F.coalesce(position_in(known, element) + 1, F.lit(0))])
             found = F.array_remove(F.array_distinct(found), MISSING)
         self.empty.append(marks.isNull())
         return self.derive(name, F.when(marks.isNotNull(), found))

@@ -1,11 +1,10 @@
 """Writing a run: Spark stages every table, and then they are committed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from scoretally import tables
 from scoretally.spec import Spec
@@ -15,6 +14,7 @@ from scoretally.store.guard import check_replaceable
 from scoretally.store.staging import Staging
 from scoretally.tables import Run
 
+_FILE = ("day", "file")
 _PARQUET = {"maxRecordsPerFile": "0"} | {
     # These hardly ever repeat, and Parquet would find that out the slow way.
     f"parquet.enable.dictionary#{name}": "false"
@@ -22,7 +22,12 @@ _PARQUET = {"maxRecordsPerFile": "0"} | {
 }
 
 
-def publish(folder: Folder, spec: Spec, frames: Mapping[str, DataFrame], runs: Sequence[Run]) -> None:
+#: Gives a table's rows, after passing them through an arrangement while they are still narrow. They have the
+#: positions of their day and model as `day` and `file`.
+Rows = Callable[[Callable[[DataFrame], DataFrame]], DataFrame]
+
+
+def publish(folder: Folder, spec: Spec, frames: Mapping[str, Rows], runs: Sequence[Run]) -> None:
     """Replace the days of `runs`. A table that is not among the `frames` is empty."""
     folder.require_writable("out")
     days = {run["date"] for run in runs}
@@ -30,15 +35,16 @@ def publish(folder: Folder, spec: Spec, frames: Mapping[str, DataFrame], runs: S
         check_replaceable(folder, spec, runs[0]["date_from"] if runs[0]["rolled_up_days"] else None)
 
         def place(table: str, run: Run) -> str:
-            return f"{staging.path}/{table}/date={run['date']}/file={spec.models.index(run['model'])}"
+            day, file = (run["date"] - spec.days[0]).days, spec.models.index(run["model"])
+            return f"{staging.path}/{table}/day={day}/file={file}"
 
         def stage(table: str) -> None:
             if len(runs) == 1:  # one file needs no shuffle and no sort
-                writer, path = frames[table].drop("date").coalesce(1).write, place(table, runs[0])
+                rows = frames[table](lambda rows: rows.coalesce(1))
+                writer, path = rows.drop("date", *_FILE).write, place(table, runs[0])
             else:
-                position = F.array_position(F.lit(list(spec.models)), F.col("model")) - 1
-                parts = frames[table].withColumn("file", position).repartition("date", "file")
-                writer, path = parts.write.partitionBy("date", "file"), f"{staging.path}/{table}"
+                rows = frames[table](lambda rows: rows.repartition(*_FILE).sortWithinPartitions(*_FILE))
+                writer, path = rows.drop("date").write.partitionBy(*_FILE), f"{staging.path}/{table}"
             writer.options(**_PARQUET).parquet(folder.url(path))
 
         def staged(table: str, run: Run) -> str | None:

@@ -127,7 +127,9 @@ def _with_segment(frame: DataFrame, spec: Spec, segments: DataFrame, hint: Hint)
         frame = frame.join(hint(known), reduce(operator.and_, same), "left").drop(*(f"known_{name}" for name in key))
     ids = [F.col(f"id_{index}") for index in range(len(spec.slicings))]
     # Exploding positions allocates nothing, as an array of the ids would.
-    frame = frame.withColumn("slicing", F.explode(F.lit(list(range(len(ids))))))
+    # It is made to depend on the bins, or Spark would put off their logarithms and take them for each segment anew.
+    binned = sum((F.col(name) for name in frame.columns if name.startswith("bin_")), start=F.lit(0)) >= 0
+    frame = frame.withColumn("slicing", F.explode(F.when(binned, F.lit(list(range(len(ids)))))))
     own = reduce(lambda rest, at: F.when(F.col("slicing") == at, ids[at]).otherwise(rest), range(1, len(ids)), ids[0])
     return frame.withColumn("id", own)
 

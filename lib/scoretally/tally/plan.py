@@ -24,6 +24,8 @@ class Plan:
     grains: tuple[Grain, ...]
     #: Whether the table of cells will outgrow the cache.
     crowded: bool = False
+    #: Whether segments are so small that few rows share a bin. Counting distinct scores then costs no more.
+    sparse: bool = False
     #: The common texts of some segment columns, by their hashes, from the commonest down.
     common: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
 
@@ -34,13 +36,16 @@ def candidates(spec: Spec) -> list[Grain]:
     return list({frozenset(names): names for names in (spec.segment_columns, *widest)}.values())
 
 
-def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int]) -> Plan:
+def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int], rows: float = math.inf) -> Plan:
     """One grain serves all, unless the slicings' product dwarfs their sum."""
     together, *apart = candidates(spec)
     each = cells_a_segment(models)
-    if apart and segments[together] * each > max(8 * _CACHED_CELLS, 8 * each * sum(segments[names] for names in apart)):
-        return Plan(tuple(apart), each * sum(segments[names] for names in apart) > _CACHED_CELLS)
-    return Plan((together,), each * segments[together] > _CACHED_CELLS)
+    grains = [together]
+    if apart and each * segments[together] > 8 * max(_CACHED_CELLS, each * sum(segments[names] for names in apart)):
+        grains = apart
+    cells = each * sum(segments[names] for names in grains)
+    sparse = cells > rows * len(models) * len(grains) and models[0].task == "binary" and each > _BINS
+    return Plan(tuple(grains), crowded=cells > _CACHED_CELLS, sparse=sparse)
 
 
 def cells_a_segment(models: tuple[Model, ...]) -> int:
@@ -52,7 +57,7 @@ def cells_a_segment(models: tuple[Model, ...]) -> int:
     return ranked + len(models) * min(len(models[0].classes) ** 2 or _BINS // 4, _BINS)
 
 
-def require_within_limits(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int], rows: int) -> None:
+def require_within_limits(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int], rows: float) -> None:
     """Refuse a run that would shuffle for hours, such as one that is sliced by a customer's id."""
     grains = candidates(spec)[1:] or candidates(spec)
     total, widest = sum(segments[names] for names in grains), ",".join(max(grains, key=segments.__getitem__))
@@ -69,5 +74,5 @@ def require_within_limits(spec: Spec, models: tuple[Model, ...], segments: Mappi
         )
 
 
-def _rounded(number: int) -> int:
-    return round(number, 1 - int(math.log10(number)))
+def _rounded(number: float) -> int:
+    return round(int(number), 1 - int(math.log10(number)))
