@@ -117,7 +117,7 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
     three = [["region"], ["plan"], ["region", "plan"]]
     sliced = ours("By region, by plan and by both", data.churn, 100 * M, by=three)
     mllib = beside(small, "MLlib, one overall AUC", peers.mllib_auc, spark)
-    shops = ours("Whole report, 100,000 segments", data.many_shops, 20 * M)
+    shops = ours("Whole report, 200 rows a segment", data.many_shops, 20 * M)
     per_shop = beside(shops, "applyInPandas, AUC", peers.apply_in_pandas, spark)
     classes = ours(
         "4 predicted classes",
@@ -225,7 +225,14 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
                 program("show, a year of days", M, COMMAND, "show", "{}", "--history", "roc_auc", source=year), within=2
             ),
             Match(program("report, 50 segments, 90 days", M, *report, source=year), within=3),
-            Match(program("report, 100,000 segments", shops.rows, *report, source=_store_of(shops.source, shops.run))),
+            Match(
+                program(
+                    "report, 100,000 segments",
+                    M,
+                    *report,
+                    source=_store_of(partial(data.dataset, data.tiny_shops), ten.run),
+                )
+            ),
         ],
     }
 

@@ -69,6 +69,11 @@ def many_shops(random: np.random.Generator, rows: int) -> Columns:
     return {**churn(random, rows), "region": random.integers(0, rows // 200, rows)}
 
 
+def tiny_shops(random: np.random.Generator, rows: int) -> Columns:
+    """Churn, in a segment for every 10 rows."""
+    return {**churn(random, rows), "region": np.arange(rows) // 10}
+
+
 def one_big_region(random: np.random.Generator, rows: int) -> Columns:
     """Churn, with 90% of the rows in one region."""
     return {

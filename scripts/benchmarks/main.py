@@ -32,12 +32,12 @@ def rows_of(job: Job) -> int:
 
 @functools.cache
 def timed(job: Job) -> tuple[float, Answer]:
-    """The median time. A job that takes over 15 s is timed once."""
+    """The median time. A job that takes over 12 s is timed once."""
     path = job.source(arguments.data, rows_of(job), arguments.seed)
-    for _ in range(2 * job.warm):
+    for _ in range(job.warm):
         job.run(job.source(arguments.data, max(1000, min(rows_of(job) // 40, 2_500_000)), arguments.seed))
     seconds: list[float] = []
-    while len(seconds) < arguments.repeats and max(seconds, default=0) < 15:
+    while len(seconds) < arguments.repeats and max(seconds, default=0) < 12:
         began = time.perf_counter()
         answer = job.run(path)
         seconds.append(time.perf_counter() - began)

@@ -45,7 +45,7 @@ def test_small_inputs_equal_scikit_learn(spark):
 
 @pytest.mark.usefixtures("binned")
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("tolerance", [1, 1e-4])
+@pytest.mark.parametrize("tolerance", [1, pytest.param(1e-4, marks=pytest.mark.slow)])
 def test_the_truth_is_inside_the_bound_and_the_bound_inside_the_tolerance(spark, shape, tolerance):
     frame = predictions(20_000, 1, shape)
     result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS, tolerance=tolerance)
@@ -54,6 +54,7 @@ def test_the_truth_is_inside_the_bound_and_the_bound_inside_the_tolerance(spark,
     assert result.runs.first().scans <= (1 if tolerance == 1 else 3)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("binned")
 @pytest.mark.parametrize(("shape", "tolerance"), [("narrow with an outlier", 0), ("tied", 0), ("narrow", 1e-3)])
 def test_curves_too_long_for_one_task_are_spread_by_range(spark, monkeypatch, shape, tolerance):

@@ -60,6 +60,7 @@ def ranked_placements(y, score):
     return beaten[0] / (y == 0).sum(), 1 - beaten[1] / y.sum()
 
 
+@pytest.mark.slow
 def test_at_scale_the_standard_error_is_within_five_percent_even_of_near_twins():
     frame = rivals(150_000)
     frame = frame.assign(twin=rivals(150_000, 0.02).q, narrow=SHAPES["narrow"](frame.logit), rescaled=frame.p**3)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -26,7 +27,7 @@ from scoretally.store.folders import folder_at
 from scoretally.store.guard import check_replaceable
 from scoretally.store.reading import Store
 from scoretally.tables import Run
-from scoretally.tally.coarsen import coarsened
+from scoretally.tally.coarsen import MOST_EXACT_CELLS, coarsened
 from scoretally.tally.grid import Splits
 from scoretally.tally.slices import by_slicing
 
@@ -49,13 +50,12 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
         contrasts = contrasts_of(spec, scan.rows.models)
         compared = {"comparisons": comparisons(scan, reports, spec, contrasts, workspace)} if contrasts else {}
 
-    def tallies() -> DataFrame:
-        return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec, scan.plan)
-
     runs = run_records(spec, scan, start, scanner.scans + len(compared), snapshots)
     empty = set(spec.days).difference(run["date"] for run in runs)
     notices = [f"No usable rows on {days_text(empty)}, so nothing is stored or replaced there."] if empty else []
-    return conclude(spec, Outputs(reports, scan.rows.models, tallies, compared), runs, workspace, notices)
+    return conclude(
+        spec, Outputs(reports, scan.rows.models, partial(_tallies, scan, spec), compared), runs, workspace, notices
+    )
 
 
 def conclude(spec: Spec, outputs: Outputs, runs: list[Run], workspace: Workspace, notices: list[str]) -> Result:
@@ -89,6 +89,13 @@ def _rows(
     elif spec.key:
         raise InputError("--key needs --labels to join.")
     return source, {name: snapshot for name, snapshot in snapshots.items() if snapshot}
+
+
+def _tallies(scan: Scan, spec: Spec) -> DataFrame:
+    """The cells to store, by slicing."""
+    if scan.plan.sparse and scan.audit.cells > MOST_EXACT_CELLS:  # the small segments have few cells as they are
+        return by_slicing(scan.tally, spec, scan.plan, lambda cells: coarsened(cells, scan.audit.cells))
+    return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec, scan.plan)
 
 
 def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataFrame]:
