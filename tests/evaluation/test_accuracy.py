@@ -71,6 +71,7 @@ def test_curves_too_long_for_one_task_are_spread_by_range(spark, monkeypatch, sh
     )
 
 
+@pytest.mark.slow
 def test_exact_up_to_100_000_rows_and_close_beyond(spark):
     frame = predictions(300_000)
     small, large = (
@@ -82,6 +83,7 @@ def test_exact_up_to_100_000_rows_and_close_beyond(spark):
 
 
 @pytest.mark.usefixtures("binned")
+@pytest.mark.slow
 def test_row_order_and_partitioning_do_not_matter(spark):
     frame = predictions(5000, 3)
 
@@ -159,6 +161,7 @@ def test_slicings_that_are_tallied_apart_give_the_same_numbers(spark, monkeypatc
     assert result.runs.first().rows_used == len(frame)
 
 
+@pytest.mark.slow
 def test_slicing_by_an_id_is_refused_before_the_tally(spark):
     rows = spark.range(3_000_000).selectExpr("id", "id % 2 AS y", "0.5D AS p")
     with pytest.raises(scoretally.InputError, match=r"--by id makes about [23],.00,000 segments, and the limit is"):
@@ -174,6 +177,7 @@ def test_segments_whose_texts_share_a_hash_slot_or_come_late_stay_apart(spark, m
 
 
 @pytest.mark.parametrize(("shape", "binned_overall"), [("ordinary", True), ("narrow", False)])
+@pytest.mark.slow
 def test_many_small_segments_are_exact_in_one_scan(spark, monkeypatch, shape, binned_overall):
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
     monkeypatch.setattr("scoretally.evaluation.scan._MANY_SEGMENTS", 5)

@@ -89,6 +89,7 @@ def test_zero_weight_adds_nothing(spark):
     assert {name for name, value in weightless.items() if value is not None} == {"coverage", "positive_rows"}
 
 
+@pytest.mark.slow
 def test_counts_past_float32s_integers_are_exact(spark):
     rows = spark.range(2**24 + 2).select((F.col("id") > 0).alias("y"), F.lit(0.9).alias("p"))
     assert confusion_of(scoretally.evaluate(rows, label="y", score="p")) == [0, 1, 0, 2**24 + 1]

@@ -79,6 +79,7 @@ def test_at_scale_the_standard_error_is_within_five_percent_even_of_near_twins()
         assert found["rescaled", "roc_auc", segment].p_value > 0.05  # the same order on other bins is no difference
 
 
+@pytest.mark.slow
 def test_paired_intervals_cover_the_truth_with_down_sampled_negatives():
     random, trials, size = np.random.default_rng(0), 400, 200
     y = np.tile(np.arange(size) < 70, trials).astype(int)

@@ -43,6 +43,7 @@ def test_a_bound_that_straddles_the_limit_does_not_pass():
     assert (gate.value > limit, gate.passed, "straddles" in gate.note) == (True, False, True)
 
 
+@pytest.mark.slow
 def test_a_drop_is_from_the_previous_day_whether_stored_or_of_this_run(tmp_path):
     frame = over_days(1500, [1, 4, 6])
     frame = frame.assign(p=frame.p.where(frame.day != day(6), 1 - frame.p))

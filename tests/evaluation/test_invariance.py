@@ -74,7 +74,9 @@ def evaluate(task, rows, **options):
 
 
 @every_task
-@pytest.mark.parametrize("path", ["exact", "binned", "refined", "by range"])
+@pytest.mark.parametrize(
+    "path", ["exact", "binned", *(pytest.param(path, marks=pytest.mark.slow) for path in ("refined", "by range"))]
+)
 def test_every_metric_agrees_with_scikit_learn(request, monkeypatch, task, path):
     if path in ("binned", "refined"):
         request.getfixturevalue("binned")
@@ -91,6 +93,7 @@ def test_every_metric_agrees_with_scikit_learn(request, monkeypatch, task, path)
 
 @every_task
 @pytest.mark.usefixtures("binned")
+@pytest.mark.slow
 def test_order_partitioning_and_doubled_rows_do_not_matter(spark, task):
     rows = sample(task).assign(n=lambda rows: rows.plan + 1)
     expected = values_of(evaluate(task, rows, weight="n", weight_type="frequency", tolerance=1))

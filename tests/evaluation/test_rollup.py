@@ -47,6 +47,7 @@ def test_it_never_overwrites_daily_results(month):
     assert contents(month) == before
 
 
+@pytest.mark.slow
 def test_missing_and_unlike_days_are_refused_by_name(month, tmp_path):
     shutil.copytree(month, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("date=2027-01-0[234]"))
     with pytest.raises(InputError, match="'p' lacks 2027-01-02 to 2027-01-04"):
@@ -95,6 +96,7 @@ def test_regression_merges_at_a_large_offset(tmp_path):
     assert scoretally.rollup(tmp_path, **days(2)).value("r2") == pytest.approx(oracle.sk.r2_score(frame.y, frame.said))
 
 
+@pytest.mark.slow
 def test_a_filter_may_equal_its_day_but_windows_that_overlap_are_refused(tmp_path):
     frame = over_days(60, [1, 2]).astype({"day": str})
     for test in ("=", "<="):

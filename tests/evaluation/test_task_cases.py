@@ -63,6 +63,7 @@ def test_given_predictions_take_the_place_of_the_highest_score(spark):
 
 
 @pytest.mark.usefixtures("binned")
+@pytest.mark.slow
 def test_ten_thousand_predicted_classes(spark):
     random = np.random.default_rng(0)
     y = np.tile(np.arange(10_000), 2)
@@ -75,6 +76,7 @@ def test_ten_thousand_predicted_classes(spark):
 
 
 @pytest.mark.parametrize(("classes", "on_request"), [(11, "roc_auc_ovo"), (101, "roc_auc_ovr")])
+@pytest.mark.slow
 def test_costly_metrics_of_many_classes_are_on_request(spark, classes, on_request):
     random = np.random.default_rng(0)
     rows = pd.DataFrame({"y": np.arange(303) % classes, "p": list(random.dirichlet(np.ones(classes), 303))})

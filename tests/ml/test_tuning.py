@@ -35,6 +35,7 @@ def test_the_evaluator_gives_mllibs_and_scikit_learns_numbers(customers):
     assert Evaluator(metricName="f1_weighted", weightCol="tenure").evaluate(scored) == pytest.approx(theirs)
 
 
+@pytest.mark.slow
 def test_a_split_picks_the_smaller_loss_and_survives_saving(customers, tmp_path):
     model = LinearRegression()
     tuned = TrainValidationSplit(

@@ -144,6 +144,7 @@ def test_the_table_of_segments_shows_names_as_typed_and_sorts_and_filters(opened
     ],
     ids=["multiclass", "multilabel", "regression"],
 )
+@pytest.mark.slow
 def test_each_task_gets_its_own_panels_and_no_empty_one(spark, opened, tmp_path, options, titles):
     shares = pd.DataFrame(np.random.default_rng(0).dirichlet([1, 1, 1], len(TODAY)), TODAY.index, AWKWARD)
     rows = TODAY.join(shares).assign(kind=np.resize(AWKWARD, len(TODAY)), tags=[["a"], ["a", "b"]] * (len(TODAY) // 2))

@@ -72,7 +72,7 @@ def remote_store(out, *pairs):
     with pytest.raises(InputError, match="Incomplete: 'p' on 2027-01-02"):
         scoretally.load(f"{out}/store")
     commit._replace = replace
-    scoretally.evaluate(f"{out}/in", **job, date=day(2), scratch=f"{out}/scratch")
+    scoretally.evaluate(f"{out}/in", **job, date=day(2), scratch=f"{out}/store")  # as a cluster keeps its work
 
     metrics = spark.read.parquet(f"{out}/store/metrics")
     assert (len(metrics.inputFiles()), metrics.count()) == (2, len(scoretally.load(f"{out}/store").metrics))

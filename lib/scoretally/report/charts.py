@@ -158,6 +158,10 @@ def _trends(subject: Subject, view: View) -> Iterator[Figure]:
             for row in history
             if row["metric"] == metric
         ]
+        if all(pd.isna(row[2]) for row in rows):
+            today = next(filter(None, (view.find(metric, model) for model in subject.models)))
+            yield Figure(f"{in_words(metric)} by day", f"Undefined here: {today['note']}.")
+            continue
         data = {f"trend-{metric}": table("line,day,value,low,high", rows)}
         axis = {
             "format": "%b %-d",

@@ -69,7 +69,7 @@ class Plot:
         Path(path).write_bytes(self.to_png() if suffix == ".png" else self.to_svg().encode())
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return {"application/vnd.vegalite.v5+json": self.spec, "image/svg+xml": self.to_svg()}
+        return {"application/vnd.vegalite.v6+json": self.spec, "image/svg+xml": self.to_svg()}
 
 
 def plot(kind: str, excerpt: Excerpt, days: Source) -> Plot:

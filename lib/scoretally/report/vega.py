@@ -12,7 +12,7 @@ from typing import Any, Final
 Json = dict[str, Any]
 
 #: Pinned: in 6.4 the tooltip of the nearest point loses its text fields.
-VEGA_LITE: Final = "5.21"
+VEGA_LITE: Final = "6.1"
 GREY = "#8a939e"
 CONFIG: Json = {
     "font": "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif",

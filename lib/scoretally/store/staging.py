@@ -17,7 +17,7 @@ class Staging:
     """A folder with a claim in it, which names the models and days that it is for, and is locked while its run lives.
 
     Only a run for some of the same models and days clears another's folder, and only if it can take the lock. So the
-    writers of other models or days are safe even where there are no locks.
+    writers of other models or days, and the run's own work in progress, are safe even where there are no locks.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class Staging:
             self._release = folder.lock(f"{self.path}/claiming")
             folder.move(f"{self.path}/claiming", f"{self.path}/claim")
             for name in folder.names(STAGING):
-                if f"{STAGING}/{name}" != self.path:
+                if not name.startswith(f"{run_id}-"):
                     with suppress(FileNotFoundError):  # its run has only just begun, or has just ended
                         self._clear_if_dead(f"{STAGING}/{name}")
         except BaseException:

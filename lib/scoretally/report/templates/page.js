@@ -5,13 +5,12 @@ const chosen = document.getElementById("chosen");
 
 // Fills the places for charts inside an element, in their order.
 function draw(element, { specs, datasets }) {
-  const { config } = charts;
+  const options = { actions: false, renderer: "svg", config: charts.config };
   const fitted = { width: "container", autosize: { type: "fit-x", contains: "padding" } };
   const places = [...element.querySelectorAll(".chart")];
   return Promise.all(places.map((place, at) => {
     const own = { [specs[at].data.name]: datasets[specs[at].data.name] };
-    const { $schema, ...compiled } = vegaLite.compile({ ...specs[at], ...fitted, datasets: own, config }).spec;
-    return vegaEmbed(place, compiled, { mode: "vega", actions: false, renderer: "svg" });
+    return vegaEmbed(place, structuredClone({ ...specs[at], ...fitted, datasets: own }), options);
   }));
 }
 
