@@ -36,6 +36,8 @@ def test_short_and_long_forms_are_one_spec():
 
 def test_credentials_stay_out_of_the_stored_spec_and_of_errors():
     urls = ["s3a://key:se/cr+et@lake/rows", "wasbs://box@account/rows?sv=1&sig=secret"]
-    for text in (Spec.parse(BASE | {"input": urls}).to_json(), str(InputError(f"{urls} is missing"))):
+    with pytest.raises(InputError, match="keep credentials out of the URL") as refusal:
+        Spec.parse(BASE | {"input": urls})
+    for text in (str(refusal.value), str(InputError(f"{urls} is missing"))):
         assert "s3a://***@lake/rows" in text
         assert "wasbs://box@account/rows?***&***" in text

@@ -23,7 +23,7 @@ class Staging:
     def __init__(
         self, folder: Folder, run_id: str, models: Iterable[str], days: Iterable[datetime.date], *, publishing: bool
     ) -> None:
-        self.folder, self.path = folder, f"{STAGING}/{run_id}-{uuid.uuid4().hex[:8]}"
+        self.folder, self.path = folder, f"{STAGING}/{run_id}-{'' if publishing else 'work-'}{uuid.uuid4().hex[:8]}"
         self.models, self.days, self.publishing = set(models), set(map(str, days)), publishing
         self._release = None
         try:
@@ -33,7 +33,7 @@ class Staging:
             self._release = folder.lock(f"{self.path}/claiming")
             folder.move(f"{self.path}/claiming", f"{self.path}/claim")
             for name in folder.names(STAGING):
-                if not name.startswith(f"{run_id}-"):
+                if f"{STAGING}/{name}" != self.path and not name.startswith(f"{run_id}-work"):
                     with suppress(FileNotFoundError):  # its run has only just begun, or has just ended
                         self._clear_if_dead(f"{STAGING}/{name}")
         except BaseException:
