@@ -34,7 +34,9 @@ def test_every_metric_option_and_column_is_documented():
     assert [
         metric.name for metric in (*METRICS, *CLASS_METRICS) if f"`{metric.name}`" not in page("docs/metrics.md")
     ] == []
-    assert [name for name in Spec.model_fields if not re.search(f"`{flag(name)}[ `]", page("docs/options.md"))] == ["input"]
+    assert [name for name in Spec.model_fields if not re.search(f"`{flag(name)}[ `]", page("docs/options.md"))] == [
+        "input"
+    ]
     columns = {name for table in set(tables.ALL) - {"tallies"} for name in tables.file_schema(table).names}
     assert [name for name in columns if f"`{name}`" not in page("docs/tables.md")] == []
 

@@ -82,7 +82,7 @@ def _rollup(store: str) -> None:
 def _command(*words: str) -> Callable[[str], None]:
     def run(path: str) -> None:
         subprocess.run(
-            [word.replace("{}", path) for word in words],
+            [path + word[2:] if word.startswith("{}") else word for word in words],
             check=True,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
