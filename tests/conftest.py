@@ -32,8 +32,6 @@ def spark(request):
             "spark.driver.memory": "2g",
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
             "spark.sql.shuffle.partitions": "2",
-            # Each query has fewer steps without it. The runs that choose an ANSI mode keep it, as users do.
-            "spark.sql.adaptive.enabled": str(bool(ansi)),
             "spark.sql.execution.arrow.pyspark.enabled": "true",
         }
     )
