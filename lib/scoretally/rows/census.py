@@ -30,7 +30,7 @@ class Census:
     spellings: Mapping[str, Spellings]
     #: About how many segments each grouping has. Only plans and limits rest on it, never a result.
     segments: Sequence[int]
-    #: The common texts of each segment column of text, by their hashes, from the commonest down.
+    #: The common values of each segment column of text or integers, as text and by their hashes, from the commonest down.
     common: Mapping[str, Mapping[int, str]]
     small: bool
     complete: bool
@@ -50,13 +50,13 @@ def take_census(
     The same job estimates how many segments each of the `groupings` has.
     """
     distinct = list({field.name: field for field in fields}.values())
-    texts = list({f.name: f for grouping in groupings for f in grouping if f.kind == T.StringType()}.values())
+    texts = list({f.name: f for grouping in groupings for f in grouping if _codable(f)}.values())
     # Each row gives some texts for each of these places, which are then counted all in one query.
     places = [
         F.lit(0),
         *(field.comparable for field in distinct),
         *map(_mark, groupings),
-        *(F.concat(F.hash(field.value).cast("string"), F.lit(":"), field.value) for field in texts),
+        *(F.concat(F.hash(field.value).cast("string"), F.lit(":"), field.value.cast("string")) for field in texts),
     ]
     first_grouping, first_text = 1 + len(distinct), 1 + len(distinct) + len(groupings)
     values = source.select([value.alias(f"place_{at}") for at, value in enumerate(places)])
@@ -90,6 +90,11 @@ def take_census(
         complete=whole or small,
         overflowing=any(len(seen) > _MOST_SPELLINGS for seen in found),
     )
+
+
+def _codable(field: Field) -> bool:
+    """Whether the values come back the same from text, and equal ones have one hash."""
+    return field.kind == T.StringType() or isinstance(field.kind, T.IntegralType)
 
 
 def _by_hash(seen: Spellings) -> dict[int, str]:

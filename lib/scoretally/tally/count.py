@@ -36,7 +36,7 @@ def count(rows: Rows, splits: Splits, spec: Spec, plan: Plan) -> DataFrame:
     measures = _measures(cells, sampled=model.sampled)
     cells = cells.withColumns({f"measure_{name}": value for name, value in measures.items()})
     cells = key.by_grain(cells, rows).select(
-        *key.columns, *split, *(F.col(f"measure_{name}").alias(name) for name in measures)
+        *key.columns(*split), *(F.col(f"measure_{name}").alias(name) for name in measures)
     )
     if plan.crowded:  # Spark's small first table would only be missed, and a key with a null in it goes straight past
         cells = cells.withColumn("bypass", F.when(F.col("key") < 0, 0))

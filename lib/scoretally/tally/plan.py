@@ -26,7 +26,7 @@ class Plan:
     crowded: bool = False
     #: Whether segments are so small that few rows share a bin. Counting distinct scores then costs no more.
     sparse: bool = False
-    #: The common texts of some segment columns, by their hashes, from the commonest down.
+    #: The common values of some segment columns, by their hashes, from the commonest down.
     common: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
 
 
