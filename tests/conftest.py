@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from scoretally.rows.sources import setting
-from scoretally.session import start
+from scoretally.session import setting, start
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

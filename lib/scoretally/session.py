@@ -1,11 +1,11 @@
-"""The Spark session that is started for those who bring none."""
+"""The Spark session that is started for those who bring none, and passing changes to any session's settings."""
 
 import math
 import os
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,7 +32,6 @@ def local_settings() -> dict[str, str]:
         "spark.driver.memory": f"{max(1, min(memory // 3, max(4, cores)))}g",
         "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC"
         + " -XX:+UseTransparentHugePages" * (sys.platform == "linux"),
-        "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
         "spark.sql.codegen.aggregate.map.vectorized.enable": "true",
         # Each task fills its own hash table and ships it, so fewer and longer tasks are quicker.
         "spark.sql.files.maxPartitionBytes": "512m",
@@ -101,6 +100,25 @@ def active(locations: Collection[str] = (), input_format: str | None = None) -> 
         return SparkSession.active()
     except RuntimeError:
         return start({}, locations, input_format)
+
+
+@contextmanager
+def setting(spark: "SparkSession", key: str, value: str) -> Iterator[None]:
+    """Change one Spark setting for the length of a block."""
+    before = spark.conf.get(key, None)
+    spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        if before is None:
+            spark.conf.unset(key)
+        else:
+            spark.conf.set(key, before)
+
+
+def tuned(spark: "SparkSession", key: str, value: str) -> AbstractContextManager[None]:
+    """A `setting` that is only for speed, and so gives way to the user's own."""
+    return setting(spark, key, value) if spark.conf.get(key, None) is None else nullcontext()
 
 
 @contextmanager

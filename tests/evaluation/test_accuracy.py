@@ -58,7 +58,7 @@ def test_the_truth_is_inside_the_bound_and_the_bound_inside_the_tolerance(spark,
 @pytest.mark.usefixtures("binned")
 @pytest.mark.parametrize(("shape", "tolerance"), [("narrow with an outlier", 0), ("tied", 0), ("narrow", 1e-3)])
 def test_curves_too_long_for_one_task_are_spread_by_range(spark, monkeypatch, shape, tolerance):
-    monkeypatch.setattr("scoretally.evaluation.reports.CELLS_A_TASK", 100 if shape == "tied" else 5000)
+    monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 100 if shape == "tied" else 5000)
     frame = predictions(20_000, 2, shape)
     result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS, tolerance=tolerance)
     oracle.assert_segments_agree(result, frame, truth)
@@ -180,8 +180,10 @@ def test_segments_whose_texts_share_a_hash_slot_or_come_late_stay_apart(spark, m
 @pytest.mark.slow
 def test_many_small_segments_are_exact_in_one_scan(spark, monkeypatch, shape, binned_overall):
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
-    monkeypatch.setattr("scoretally.evaluation.scan._MANY_SEGMENTS", 5)
-    monkeypatch.setattr("scoretally.evaluation.reports.CELLS_A_TASK", 2000)
+    for module in ("evaluation.scan", "tally.plan"):
+        monkeypatch.setattr(f"scoretally.{module}.MANY_SEGMENTS", 5)
+    monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 2000)
+    monkeypatch.setattr("scoretally.evaluation.slicing._MOST_SMALL", 2000)
     frame = predictions(4000, shape=shape).assign(shop=lambda rows: rows.index % 10)
     result = scoretally.evaluate(frame, **OPTIONS | {"by": "shop"})
     oracle.assert_segments_agree(result, frame, truth)

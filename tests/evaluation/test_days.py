@@ -10,7 +10,7 @@ import scoretally
 from nightly import JOB, contents, day, over_days, stored_value
 from samples import evaluate_columns, predictions, row_of
 from scoretally import InputError
-from scoretally.rows.sources import setting
+from scoretally.session import setting
 
 pytestmark = pytest.mark.usefixtures("spark")
 FRAME = over_days(800, [1, 2, 4, 5])

@@ -81,7 +81,7 @@ def test_every_metric_agrees_with_scikit_learn(request, monkeypatch, task, path)
     if path in ("binned", "refined"):
         request.getfixturevalue("binned")
     if path == "by range":
-        monkeypatch.setattr("scoretally.evaluation.reports.CELLS_A_TASK", 1000)
+        monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 1000)
     rows, tolerance = sample(task), {"binned": 1, "refined": 1e-4}.get(path, 0)
     result = evaluate(task, rows, weight="w", by=["region", "plan"], tolerance=tolerance)
     assert result.runs.first().task == task

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from scoretally import tables
 from scoretally.evaluation import udfs
-from scoretally.evaluation.reports import schema_of, tasks_for
+from scoretally.evaluation.reports import schema_of
 from scoretally.evaluation.scan import Scan
 from scoretally.evaluation.workspace import Workspace
 from scoretally.metrics.cells import Model
@@ -18,7 +18,8 @@ from scoretally.metrics.paired import Contrast
 from scoretally.spec import Spec
 from scoretally.tally.cells import segment_key
 from scoretally.tally.pairs import differences, placements
-from scoretally.tally.slices import by_slicing
+from scoretally.tally.plan import tasks_for
+from scoretally.tally.slices import by_slicing, unmerged
 
 log = logging.getLogger("scoretally")
 
@@ -53,9 +54,7 @@ def comparisons(
     segments = workspace.keep(segments.withColumn("id", numbered + F.col("slicing")))
     placed = None
     if any(contrast.metric == "roc_auc" for contrast in contrasts):
-        placed = workspace.keep(
-            placements(by_slicing(scan.tally, spec, scan.plan, lambda cells: cells), segments, scan.rows)
-        )
+        placed = workspace.keep(placements(by_slicing(scan.tally, spec, scan.plan, unmerged), segments, scan.rows))
 
     hint = F.broadcast if size <= _MOST_BROADCAST_CELLS else lambda frame: frame
     sums = differences(scan.rows, spec, scan.splits, contrasts, segments, placed, hint).join(hint(segments), "id")

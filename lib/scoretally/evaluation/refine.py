@@ -17,7 +17,7 @@ def finer_splits(reports: DataFrame, tally: DataFrame, splits: Splits, scans: in
     unless the input changes between scans: then the fourth is exact throughout. Each scan tallies the whole input
     afresh, so a result never mixes two states of it.
     """
-    if splits.elsewhere == DISTINCT:
+    if splits.exact:
         return None
     blamed = reports.select("model", rows_of("blame")).groupBy("model", "bin").agg(F.max("excess")).collect()
     if not blamed:

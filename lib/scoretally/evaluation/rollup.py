@@ -11,7 +11,7 @@ from scoretally.errors import InputError, count_of, listing
 from scoretally.evaluation.naming import stored_rows
 from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.record import Start
-from scoretally.evaluation.reports import segment_reports, tasks_for
+from scoretally.evaluation.reports import narrow_rows, segment_reports
 from scoretally.evaluation.result import Result
 from scoretally.evaluation.run import conclude
 from scoretally.evaluation.workspace import Workspace
@@ -30,6 +30,7 @@ from scoretally.store.reading import Store
 from scoretally.tables import Run
 from scoretally.tally.cells import merge
 from scoretally.tally.coarsen import coarsened
+from scoretally.tally.plan import tasks_for
 from scoretally.tally.slices import with_pooled
 
 log = logging.getLogger("scoretally")
@@ -51,10 +52,11 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
     log.info("Merging the tallies")
     daily = _recoded(stored_rows(spark, store, "tallies", runs, spec, options.from_), by_model, classes, options)
     cells = workspace.keep(merge(daily.withColumn("day", F.lit(0))))
-    cells = coarsened(cells, size := cells.count())
+    cells = coarsened(cells, size := cells.count(), workspace.keep)
     log.info("Computing the metrics")
-    pooled = with_pooled(cells, models[0]).drop("step")
-    reports = workspace.keep(segment_reports(pooled, models, tasks_for(size), spec.min_rows))
+    pooled = with_pooled(cells, models[0])
+    with narrow_rows(spark):
+        reports = workspace.keep(segment_reports(pooled, models, tasks_for(size), spec.min_rows))
 
     if loose := reports.where(F.array_contains("metrics__note", OVER_TOLERANCE)).count():
         notices.append(

@@ -2,9 +2,9 @@
 
 import logging
 from dataclasses import replace
-from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from scoretally.errors import InputError, days_text
 from scoretally.evaluation.across import with_findings
@@ -14,9 +14,10 @@ from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.record import Start, run_records
 from scoretally.evaluation.reference import reference_cells, with_reference
 from scoretally.evaluation.refine import finer_splits
-from scoretally.evaluation.reports import rows_of, segment_reports, sliced_cells, tasks_for
+from scoretally.evaluation.reports import narrow_rows, segment_reports
 from scoretally.evaluation.result import Result
 from scoretally.evaluation.scan import Scan, Scanner
+from scoretally.evaluation.slicing import sliced
 from scoretally.evaluation.workspace import Workspace
 from scoretally.rows.days import of_days
 from scoretally.rows.filters import filtered
@@ -27,9 +28,8 @@ from scoretally.store.folders import folder_at
 from scoretally.store.guard import check_replaceable
 from scoretally.store.reading import Store
 from scoretally.tables import Run
-from scoretally.tally.coarsen import MOST_EXACT_CELLS, coarsened
 from scoretally.tally.grid import Splits
-from scoretally.tally.slices import by_slicing
+from scoretally.tally.plan import tasks_for
 
 log = logging.getLogger("scoretally")
 
@@ -46,16 +46,15 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
     with reading(spark, spec):
         source, snapshots = _rows(spark, spec, source, labels, workspace)
         scanner = Scanner(source, spec, workspace)
-        scan, reports = _refined(scanner, reference)
-        contrasts = contrasts_of(spec, scan.rows.models)
-        compared = {"comparisons": comparisons(scan, reports, spec, contrasts, workspace)} if contrasts else {}
+        scan, outputs = _refined(scanner, reference)
+        if contrasts := contrasts_of(spec, scan.rows.models):
+            compared = comparisons(scan, outputs.reports, spec, contrasts, workspace)
+            outputs = replace(outputs, others={"comparisons": compared})
 
-    runs = run_records(spec, scan, start, scanner.scans + len(compared), snapshots)
+    runs = run_records(spec, scan, start, scanner.scans + bool(contrasts), snapshots)
     empty = set(spec.days).difference(run["date"] for run in runs)
     notices = [f"No usable rows on {days_text(empty)}, so nothing is stored or replaced there."] if empty else []
-    return conclude(
-        spec, Outputs(reports, scan.rows.models, partial(_tallies, scan, spec), compared), runs, workspace, notices
-    )
+    return conclude(spec, outputs, runs, workspace, notices)
 
 
 def conclude(spec: Spec, outputs: Outputs, runs: list[Run], workspace: Workspace, notices: list[str]) -> Result:
@@ -91,30 +90,26 @@ def _rows(
     return source, {name: snapshot for name, snapshot in snapshots.items() if snapshot}
 
 
-def _tallies(scan: Scan, spec: Spec) -> DataFrame:
-    """The cells to store, by slicing."""
-    if scan.plan.sparse and scan.audit.cells > MOST_EXACT_CELLS:  # the small segments have few cells as they are
-        return by_slicing(scan.tally, spec, scan.plan, lambda cells: coarsened(cells, scan.audit.cells))
-    return by_slicing(scan.tally if scan.splits.none else coarsened(scan.tally, scan.audit.cells), spec, scan.plan)
-
-
-def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, DataFrame]:
-    """Scan until every bound is within its tolerance. Returns the last scan and its reports."""
-    spec, workspace, rounds = scanner.spec, scanner.workspace, 0
-
-    def reports_of(scan: Scan, *, rebin: bool) -> DataFrame:
-        cells = with_reference(sliced_cells(scan, spec, workspace, rebin=rebin), reference)
-        tasks = tasks_for(scan.audit.cells * max(1, len(spec.slicings) - len(scan.plan.grains)))
-        return workspace.keep(segment_reports(cells, scan.rows.models, tasks, spec.min_rows))
-
+def _refined(scanner: Scanner, reference: DataFrame | None) -> tuple[Scan, Outputs]:
+    """Scan until every bound is within its tolerance. Returns the last scan, and what it gives."""
     splits: Splits | None = Splits()
+    rounds = 0
     while splits is not None:
         scan = scanner.scan(splits)
         log.info("Computing the metrics")
-        rebin = scan.plan.sparse and spec.tolerance != 0
-        reports = reports_of(scan, rebin=rebin)
-        if rebin and not reports.select(rows_of("blame")).isEmpty():
-            reports = reports_of(scan, rebin=False)
+        with narrow_rows(scan.tally.sparkSession):
+            outputs = _outputs(scan, scanner.spec, scanner.workspace, reference)
         rounds += 1
-        splits = finer_splits(reports, scan.tally, scan.splits, rounds)
-    return scan, reports
+        splits = finer_splits(outputs.reports, scan.tally, scan.splits, rounds)
+    return scan, outputs
+
+
+def _outputs(scan: Scan, spec: Spec, workspace: Workspace, reference: DataFrame | None) -> Outputs:
+    """From the first way of slicing the tally that leaves no bin to blame, or else from the last."""
+    models = [replace(model, among_many=scan.plan.sparse) for model in scan.rows.models]
+    for way in sliced(scan, spec, workspace):
+        cells = with_reference(way.cells, reference)
+        reports = workspace.keep(segment_reports(cells, models, tasks_for(way.count), spec.min_rows))
+        if scan.plan.sparse and reports.where(F.size("blame__bin") > 0).isEmpty():
+            break
+    return Outputs(reports, models, way.stored)

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,15 +19,24 @@ from scoretally.rows.columns import Field
 from scoretally.rows.fields import Fields
 from scoretally.rows.sources import without_blank_rows
 from scoretally.rows.task import Task, decide_task
+from scoretally.session import tuned
 from scoretally.spec import Spec
 from scoretally.tally.audit import Audit, audit
 from scoretally.tally.count import count
 from scoretally.tally.grid import DISTINCT, Splits
-from scoretally.tally.plan import MAX_CELLS, Grain, Plan, candidates, cells_a_segment, plan_of, require_within_limits
+from scoretally.tally.plan import (
+    MANY_SEGMENTS,
+    MAX_CELLS,
+    Grain,
+    Plan,
+    candidates,
+    cells_a_segment,
+    plan_of,
+    require_within_limits,
+    ties_of,
+)
 
 log = logging.getLogger("scoretally")
-
-_MANY_SEGMENTS = 2_000
 
 
 @dataclass(frozen=True)
@@ -59,9 +69,14 @@ class Scanner:
         plan = self.plan = self.plan or self._plan(rows.models)
         if self.census.small or plan.sparse or (self.spec.tolerance == 0 and task.name != "regression"):
             splits = Splits(elsewhere=DISTINCT)
+        elif not splits.exact:
+            splits = replace(splits, ties=plan.ties)
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
-        tally = self.workspace.keep(count(rows, splits, self.spec, plan))
+        with tuned(
+            self.source.sparkSession, "spark.sql.codegen.aggregate.fastHashMap.capacityBit", str(plan.table_bits)
+        ):
+            tally = count(rows, splits, self.spec, plan, partial(self.workspace.keep, large=bool(plan.tasks)))
         found = audit(tally, rows)
         failed = {check for totals in found.days for check in totals.left_out}
 
@@ -83,9 +98,9 @@ class Scanner:
         log.info("Finding the classes")
         classes = [] if self.spec.task == "regression" else self.fields.of_classes
         if whole:  # counting segments too could cost as much as the scan
-            counted = take_census(self.source, classes, [], whole=True)
-            return replace(counted, segments=self.census.segments, common=self.census.common)
-        return take_census(self.source, classes, self._groupings(), whole=False)
+            counted, first = take_census(self.source, classes, whole=True), self.census
+            return replace(counted, segments=first.segments, common=first.common, scores=first.scores)
+        return take_census(self.source, classes, self._groupings(), self.fields.single_scores, whole=False)
 
     def _groupings(self) -> list[list[Field]]:
         """A band is one of few, whatever the values that it is made from."""
@@ -93,7 +108,7 @@ class Scanner:
         return [[fields[name] for name in grain if name not in self.spec.bucket] for grain in candidates(self.spec)]
 
     def _plan(self, models: tuple[Model, ...]) -> Plan:
-        """Where the first rows show very many segments, they are counted before anything is shuffled."""
+        """Where the first rows show very many segments or cells, those are counted before anything is shuffled."""
 
         def by_grain(counts: Sequence[int]) -> dict[Grain, int]:
             bands = [math.prod(len(self.spec.bucket.get(name, ())) + 1 for name in grain) for grain in grains]
@@ -104,7 +119,8 @@ class Scanner:
             return Plan((self.spec.segment_columns,))
         segments, rows = by_grain(self.census.segments), math.inf
         most = max(segments[grain] for grain in grains[1:] or grains)
-        if most > _MANY_SEGMENTS or most * cells_a_segment(models) > MAX_CELLS:
+        varied = any(len(seen) > seen.total() / 2 for seen in self.census.scores.values())
+        if (self.spec.tolerance == 0 and varied) or most > MANY_SEGMENTS or most * cells_a_segment(models) > MAX_CELLS:
             log.info("Counting the segments")
             rows, counts = count_segments(self.source, self._groupings())
             require_within_limits(self.spec, models, segments := by_grain(counts), rows)
@@ -114,7 +130,9 @@ class Scanner:
             for name, field in named
             if name not in self.spec.bucket and (texts := self.census.common.get(field.name))
         }
-        return replace(plan_of(self.spec, models, segments, rows), common=common)
+        return replace(
+            plan_of(self.spec, models, segments, rows), common=common, ties=ties_of(models, self.census.scores)
+        )
 
     def _task(self) -> Task:
         """Decide from the first rows if they are enough, and else from them all."""

@@ -11,19 +11,24 @@ import numpy as np
 import pandas as pd
 
 from scoretally.metrics.across import gaps, weak_segments
-from scoretally.metrics.cells import Array, Cells, Kind, Model, sum_by_class
+from scoretally.metrics.cells import Array, Cells, Kind, Model, sum_by, sum_by_class
 from scoretally.metrics.ordering import Axis, rivals, settle, starts
 from scoretally.metrics.paired import Contrast, Differences, paired_test
 from scoretally.metrics.tabulate import Table, tabulate
 
 INPUT_CHANGED = "The input changed between two scans of it. Run again once it is settled."
+#: The small columns of a cell travel in these two: each plus 1, in so many bits, from the lowest up. Null is -1.
+WORDS = {
+    "whose": {"day": 10, "slicing": 12, "grain": 12, "model": 6, "bin": 22},
+    "what": {"kind": 3, "clipped": 2, "scored": 14, "actual": 14, "predicted": 14, "range": 16},
+}
 
 
 def report_segments(
     batches: Iterable[pd.DataFrame], key: list[str], models: Sequence[Model], layout: Mapping[str, Sequence[str]]
 ) -> Iterator[pd.DataFrame]:
     """Give one row for each segment and model, with a list named `table__column` for each column in `layout`."""
-    for frame in _gathered(batches):
+    for frame in map(_unpacked, _gathered(batches)):
         for index, model in enumerate(models):
             own = frame[frame["model"] == index] if len(models) > 1 else frame
             if model.has_reference:  # a segment that only the reference day has gets no report
@@ -41,33 +46,51 @@ def report_segments(
 
 
 def settle_ranges(
-    batches: Iterable[pd.DataFrame], key: list[str], sums: list[str], pieces: int
+    batches: Iterable[pd.DataFrame],
+    key: list[str],
+    slices: Sequence[tuple[int, Sequence[str]]],
+    sums: list[str],
+    pieces: int,
 ) -> Iterator[pd.DataFrame]:
-    """Find the `credit` and `slack` of the cells of `tally.ranges.by_range`, then merge neighbouring cells.
+    """Settle the cells of `tally.ranges.by_range` for each slicing, which is a grain less some columns.
 
-    A curve keeps about `pieces` cuts in each range, and one between bins, which is enough to draw it.
+    The cells are sliced here, and not by Spark, since sending them costs more than settling them.
     """
-    for frame in _gathered(batches):
-        curve = _numbered(frame, [*key, "model", "scored", "range"])
-        extra = frame["rows"].isna().to_numpy()
-        above = np.zeros((2, curve.max() + 1))
-        above[:, curve[extra]] = frame.loc[extra, ["positives_above", "negatives_above"]].to_numpy().T
-        frame, curve = frame[~extra].drop(columns=["range", "positives_above", "negatives_above"]), curve[~extra]
+    for frame in map(_unpacked, _gathered(batches)):
+        texts = {name: frame[name].astype("category") for name in key if name not in WORDS["whose"]}
+        frame = frame.assign(**texts, alike=_numbered(frame, ["bin", "actual", "predicted", "clipped"]))
+        for slicing, (grain, dropped) in enumerate(slices):
+            own = frame[(frame["grain"] == grain) | (frame["slicing"] == slicing)]
+            if len(own):
+                kept = [name for name in key if name not in ("slicing", *dropped)]
+                merged = _settled(own, _numbered(own, [*kept, "model", "scored", "range"]), sums, pieces)
+                merged = merged.astype(dict.fromkeys(texts, object)).drop(columns=["grain", "range", "alike"])
+                yield merged.assign(slicing=slicing, **dict.fromkeys(dropped))
 
-        # A cell without weight has no scores. Any place will do for it.
-        cells = Cells.of(frame, curve)
-        axis = Axis(curve, np.nan_to_num(cells.low), np.nan_to_num(cells.high))
-        positives, negatives = rivals(cells, axis)
-        credit, slack = settle(cells, axis, positives + above[0, curve], negatives + above[1, curve])
 
-        first_tick = np.flatnonzero(starts(axis.curve))
-        ticks = np.diff(first_tick, append=len(axis.curve))
-        piece = (axis.at_low - first_tick[curve]) * pieces // ticks[curve]
-        settled = frame.assign(credit=credit, slack=slack, piece=curve * pieces + piece)
-        merged = settled.groupby(["piece", "bin", "actual", "predicted", "clipped"], sort=False)
-        whose = frame[[*key, "model", "kind", "scored"]].iloc[merged.cumcount().to_numpy() == 0].reset_index(drop=True)
-        totals = merged[sums].sum().assign(low=merged["low"].min(), high=merged["high"].max())
-        yield whose.join(totals.reset_index().drop(columns="piece"))
+def _settled(frame: pd.DataFrame, curve: Array, sums: list[str], pieces: int) -> pd.DataFrame:
+    """Find each cell's `credit` and `slack`, then merge neighbours into about so many pieces of each curve."""
+    extra = frame["grain"].to_numpy() < 0
+    above = np.zeros((2, curve.max() + 1))
+    above[:, curve[extra]] = frame.loc[extra, ["high", "low"]].to_numpy().T
+    frame, curve = frame[~extra], curve[~extra]
+
+    cells = Cells.of(frame, curve)
+    axis = Axis(curve, np.nan_to_num(cells.low), np.nan_to_num(cells.high))  # any place does for a weightless cell
+    positives, negatives = rivals(cells, axis)
+    credit, slack = settle(cells, axis, positives + above[0, curve], negatives + above[1, curve])
+
+    first_tick = np.flatnonzero(starts(axis.curve))
+    ticks = np.diff(first_tick, append=len(axis.curve))
+    piece = curve * pieces + (axis.at_low - first_tick[curve]) * pieces // ticks[curve]
+    alike = frame["alike"].to_numpy()
+    group, names = pd.factorize(piece * (alike.max() + 1) + alike)
+    one = np.empty(len(names), dtype=np.int64)
+    one[group] = np.arange(len(group))
+    values = {**vars(cells), "credit": credit, "slack": slack}
+    totals = {name: sum_by(group, values[name], len(names)).astype(values[name].dtype) for name in sums}
+    low, high = (frame[name].groupby(group).agg(how).to_numpy() for name, how in (("low", "min"), ("high", "max")))
+    return frame.iloc[one].assign(**totals, low=low, high=high)
 
 
 def set_side_by_side(
@@ -106,8 +129,16 @@ def _gathered(batches: Iterable[pd.DataFrame]) -> list[pd.DataFrame]:
     return [pd.concat(frames, ignore_index=True)] if frames else []
 
 
+def _unpacked(cells: pd.DataFrame) -> pd.DataFrame:
+    for word, widths in WORDS.items():
+        bits = cells.pop(word).to_numpy()
+        for name, width in widths.items():
+            cells[name], bits = (bits & (2**width - 1)).astype(np.int32) - 1, bits >> width
+    return cells
+
+
 def _numbered(frame: pd.DataFrame, key: list[str]) -> Array:
-    return frame.groupby(key, dropna=False, sort=False).ngroup().to_numpy()
+    return frame.groupby(key, dropna=False, sort=False, observed=True).ngroup().to_numpy()
 
 
 def _by_segment(table: Table, columns: Sequence[str], segments: int) -> dict[str, "pd.Series[Any]"]:

@@ -27,6 +27,7 @@ class Workspace:
     def __init__(self, spark: SparkSession, spec: Spec, run_id: str) -> None:
         on_cluster = not (spark.conf.get("spark.master", None) or "").startswith("local")
         self.staging: Staging | None = None
+        self.alone = has_jvm(spark) and not on_cluster
         if place := spec.scratch or (on_cluster and spec.out):
             folder = folder_at(place)
             folder.require_writable("scratch" if spec.scratch else "out")
@@ -36,10 +37,10 @@ class Workspace:
         elif not has_jvm(spark) and spark.version.startswith("3."):
             raise InputError("Spark Connect 3.5 cannot keep a result. Give scratch= a folder that its server shares.")
 
-    def keep(self, frame: DataFrame) -> DataFrame:
-        """Compute a frame now."""
+    def keep(self, frame: DataFrame, *, large: bool = False) -> DataFrame:
+        """Compute a frame now. A `large` one would crowd the heap, so on one machine it goes to Spark's own disk."""
         try:
-            return self._materialise(frame)
+            return self._materialise(frame, large=large)
         except PythonException as error:
             if lacking := re.search(r"No module named '(pandas|numpy|pyarrow)", str(error)):
                 advice = "Set PYSPARK_PYTHON to a Python that has it before Spark starts, or activate that environment."
@@ -48,9 +49,14 @@ class Workspace:
                 raise RuntimeError(INPUT_CHANGED) from None
             raise
 
-    def _materialise(self, frame: DataFrame) -> DataFrame:
-        if self.staging is None:
+    def _materialise(self, frame: DataFrame, *, large: bool) -> DataFrame:
+        if self.staging:
+            url = self.staging.folder.url(f"{self.staging.path}/{uuid.uuid4().hex}")
+        elif large and self.alone:
+            from pyspark import SparkFiles  # which a client for Spark Connect alone lacks
+
+            url = folder_at(SparkFiles.getRootDirectory()).url(uuid.uuid4().hex)
+        else:
             return frame.localCheckpoint(eager=True)
-        folder, path = self.staging.folder, f"{self.staging.path}/{uuid.uuid4().hex}"
-        frame.write.parquet(folder.url(path))
-        return frame.sparkSession.read.schema(frame.schema).parquet(escaped(folder.url(path)))
+        frame.write.parquet(url)
+        return frame.sparkSession.read.schema(frame.schema).parquet(escaped(url))

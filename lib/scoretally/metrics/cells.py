@@ -53,6 +53,8 @@ class Model:
     #: Whether rows have sampling weights, which unlike counts do not say how much evidence there is.
     sampled: bool = False
     has_reference: bool = False
+    #: Whether the run has thousands of small segments, whose whole curves would be as large as the input.
+    among_many: bool = False
     confidence: float = 0.95
     #: What a false positive and a false negative cost.
     costs: tuple[float, float] | None = None

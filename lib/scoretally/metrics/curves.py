@@ -8,6 +8,8 @@ from scoretally.metrics.ordering import starts
 from scoretally.metrics.sweep import Sweep
 
 MAX_POINTS = 201
+#: The most points for a small segment among many, and the rows from which it is not small.
+_FEW_POINTS, _FEW_ROWS = 31, 1_000
 MICRO, MACRO = "(micro)", "(macro)"
 
 
@@ -39,26 +41,27 @@ def _macro(points: dict[str, Array], width: int) -> dict[str, Array]:
 
 
 def _thinned(sweep: Sweep) -> dict[str, Array]:
-    curve, tp, fp, positives, negatives = sweep.curve, sweep.tp, sweep.fp, sweep.positives, sweep.negatives
-    points = {
+    tpr, fpr = divide(sweep.tp, sweep.positives), divide(sweep.fp, sweep.negatives)
+    most = np.where(sweep.model.among_many & (sweep.rows < _FEW_ROWS), _FEW_POINTS, MAX_POINTS)
+    kept = np.flatnonzero((sweep.lengths <= most)[sweep.owner] | _landmarks(sweep.curve, tpr, fpr, most[sweep.owner]))
+    curve, tp, fp = sweep.curve[kept], sweep.tp[kept], sweep.fp[kept]
+    return {
         "segment": curve // sweep.shape[1],
         "class_label": curve % sweep.shape[1],
-        "threshold": sweep.threshold,
+        "threshold": sweep.threshold[kept],
         "tp": tp,
         "fp": fp,
-        "fn": positives - tp,
-        "tn": negatives - fp,
-        "tpr": divide(tp, positives),
-        "fpr": divide(fp, negatives),
+        "fn": sweep.positives[kept] - tp,
+        "tn": sweep.negatives[kept] - fp,
+        "tpr": tpr[kept],
+        "fpr": fpr[kept],
         "precision": divide(tp, tp + fp),
     }
-    kept = (sweep.lengths[sweep.owner] <= MAX_POINTS) | _landmarks(curve, points["tpr"], points["fpr"])
-    return {name: values[kept] for name, values in points.items()}
 
 
-def _landmarks(curve: Array, tpr: Array, fpr: Array) -> Array:
+def _landmarks(curve: Array, tpr: Array, fpr: Array, most: Array) -> Array:
     """Choose points evenly along each curve. A third of the length goes to log FPR, for detail at the low end."""
     tpr, fpr = np.where(np.isnan(tpr), fpr, tpr), np.where(np.isnan(fpr), tpr, fpr)
     along = (tpr + fpr + np.log1p(fpr * 1e6) / np.log1p(1e6)) / 3
-    stretch = np.minimum(np.floor(along * (MAX_POINTS - 1)), MAX_POINTS - 2)
+    stretch = np.minimum(np.floor(along * (most - 1)), most - 2)
     return np.asarray(starts(curve) | np.roll(starts(curve) | starts(stretch), -1))

@@ -30,6 +30,7 @@ class Sweep:
         self.firsts = first + np.arange(len(first))
         self.lengths = np.diff(self.firsts, append=len(self.curve))
         self.owner = np.repeat(np.arange(len(first)), self.lengths)
+        self.rows = sum(ranking.sides(cells.rows), start=np.zeros(self.shape)).ravel()[self.curve[self.firsts]]
         self.positives, self.negatives = (
             side[self.firsts + self.lengths - 1][self.owner] for side in (self.tp, self.fp)
         )

@@ -1,10 +1,12 @@
-"""The spellings in the class columns, and the number of segments.
+"""The spellings in the class columns, the number of segments, and a sample of the scores.
 
 Spellings are matched to classes once each, in Python. The scan then only compares a cell with constants.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -17,6 +19,7 @@ from scoretally.rows.columns import Field
 SMALL_INPUT = 100_000
 MAX_CLASSES = 10_000
 _MOST_COMMON = 1_000
+_SAMPLED = 0.005
 _MOST_SPELLINGS = 2 * MAX_CLASSES
 
 
@@ -30,8 +33,10 @@ class Census:
     spellings: Mapping[str, Spellings]
     #: About how many segments each grouping has. Only plans and limits rest on it, never a result.
     segments: Sequence[int]
-    #: The common values of each segment column of text or integers, as text and by their hashes, from the commonest down.
+    #: The common values of each segment column of text or integers, by their hashes, from the commonest down.
     common: Mapping[str, Mapping[int, str]]
+    #: A sample of each model's scores, if it gives one number a row.
+    scores: Mapping[str, Counter[float]]
     small: bool
     complete: bool
     overflowing: bool
@@ -43,11 +48,16 @@ class Census:
 
 
 def take_census(
-    source: DataFrame, fields: Sequence[Field], groupings: Sequence[Sequence[Field]], *, whole: bool
+    source: DataFrame,
+    fields: Sequence[Field],
+    groupings: Sequence[Sequence[Field]] = (),
+    scores: Mapping[str, Field] = {},
+    *,
+    whole: bool,
 ) -> Census:
     """Count the spellings in the whole input, or in just enough rows to tell whether it is small.
 
-    The same job estimates how many segments each of the `groupings` has.
+    The same job estimates how many segments each of the `groupings` has, and samples the `scores`.
     """
     distinct = list({field.name: field for field in fields}.values())
     texts = list({f.name: f for grouping in groupings for f in grouping if _codable(f)}.values())
@@ -55,10 +65,11 @@ def take_census(
     places = [
         F.lit(0),
         *(field.comparable for field in distinct),
+        *(F.when(F.rand(0) < _SAMPLED, field.number()) for field in scores.values()),
         *map(_mark, groupings),
         *(F.concat(F.hash(field.value).cast("string"), F.lit(":"), field.value.cast("string")) for field in texts),
     ]
-    first_grouping, first_text = 1 + len(distinct), 1 + len(distinct) + len(groupings)
+    first_score, first_grouping, first_text = accumulate([1 + len(distinct), len(scores), len(groupings)])
     values = source.select([value.alias(f"place_{at}") for at, value in enumerate(places)])
     counted = (values if whole else values.limit(SMALL_INPUT + 1)).groupBy(*values.columns).count()
     lists = [F.col(name) if kind.startswith("array") else F.array(name) for name, kind in values.dtypes]
@@ -74,7 +85,7 @@ def take_census(
     is_grouping = place.between(first_grouping, first_text - 1)
     text = F.when(is_grouping, F.least(rows, F.lit(3)).cast("string")).otherwise(F.col("text"))
     brief = listed.where((place < first_text) | (rows > SMALL_INPUT // _MOST_COMMON)).groupBy("pos", text)
-    most = 2 + len(distinct) * _MOST_SPELLINGS + 3 * len(groupings) + len(texts) * _MOST_COMMON
+    most = 2 + (len(distinct) + len(scores)) * _MOST_SPELLINGS + 3 * len(groupings) + len(texts) * _MOST_COMMON
     found: list[dict[str | None, int]] = [{} for _ in places]
     for at, spelling, count in (
         brief.agg(F.sum(F.when(is_grouping, 1).otherwise(rows))).orderBy("pos").limit(most).collect()
@@ -86,6 +97,10 @@ def take_census(
         spellings={field.name: seen for field, seen in zip(distinct, found[1:], strict=False)},
         segments=[_segments(met, complete=whole or small) for met in found[first_grouping:first_text]],
         common={field.name: _by_hash(seen) for field, seen in zip(texts, found[first_text:], strict=True)},
+        scores={
+            model: Counter({float(text): rows for text, rows in seen.items() if text})
+            for model, seen in zip(scores, found[first_score:], strict=False)
+        },
         small=small,
         complete=whole or small,
         overflowing=any(len(seen) > _MOST_SPELLINGS for seen in found),

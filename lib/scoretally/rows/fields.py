@@ -45,6 +45,11 @@ class Fields:
         """The label, then the predictions."""
         return [self.label, *self.predictions.values()]
 
+    @property
+    def single_scores(self) -> dict[str, Field]:
+        """The column of each model that gives one number a row."""
+        return {model: own[0] for model, own in self.scores.items() if len(own) == 1 and not own[0].is_array}
+
     def width(self, model: str) -> int:
         """How many scores a model gives each row."""
         first, *others = self.scores[model]

@@ -6,7 +6,7 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
 from scoretally.errors import InputError
-from scoretally.rows.sources import setting
+from scoretally.session import setting
 from scoretally.spec import Spec
 
 

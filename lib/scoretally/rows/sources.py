@@ -18,6 +18,7 @@ from scoretally.rows.filters import filtered, filtered_text
 from scoretally.rows.json_files import read_json
 from scoretally.rows.lakes import Pinned, lake_at, read_lake, read_table
 from scoretally.rows.paths import Files, find_files
+from scoretally.session import setting
 from scoretally.spec import Spec
 
 #: Spark consults these when it scans, and not only when it opens the files.
@@ -101,20 +102,6 @@ def reading(spark: SparkSession, spec: Spec) -> Iterator[None]:
             stack.enter_context(setting(spark, key, value))
         stack.enter_context(explaining_bad_files())
         yield
-
-
-@contextmanager
-def setting(spark: SparkSession, key: str, value: str) -> Iterator[None]:
-    """Change one Spark setting for the length of a block."""
-    before = spark.conf.get(key, None)
-    spark.conf.set(key, value)
-    try:
-        yield
-    finally:
-        if before is None:
-            spark.conf.unset(key)
-        else:
-            spark.conf.set(key, before)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What a scan found: how many rows it used, and how many failed each check."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
@@ -15,6 +16,7 @@ class Audit:
     """The size of one tally, and the totals of each of its days."""
 
     cells: int
+    most_cells_a_day: int
     days: list[Totals]
 
 
@@ -38,4 +40,7 @@ def audit(tally: DataFrame, rows: Rows) -> Audit:
             sums.get((day, PASSED), 0), {check: total for check, total in failed.items() if total is not None}
         )
 
-    return Audit(sum(cells for _, _, cells, _ in found), [of_day(day) for day in range(rows.days)])
+    sizes: Counter[int] = Counter()
+    for day, _, cells, _ in found:
+        sizes[day] += cells
+    return Audit(sizes.total(), max(sizes.values(), default=0), [of_day(day) for day in range(rows.days)])

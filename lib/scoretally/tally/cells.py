@@ -15,6 +15,8 @@ A tally has only the sums that its metrics need.
 """
 
 import re
+from collections.abc import Iterable
+from functools import reduce
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -32,3 +34,8 @@ def merge(cells: DataFrame) -> DataFrame:
     """Merge the cells that have the same key, which is every column that is not a sum, a minimum or a maximum."""
     key = [name for name in cells.columns if name not in _MERGED_BY]
     return cells.groupBy(*key).agg(*(_MERGED_BY[name](name).alias(name) for name in cells.columns if name not in key))
+
+
+def union(parts: Iterable[DataFrame]) -> DataFrame:
+    """The rows of all the frames. A column that one lacks is null there."""
+    return reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), parts)

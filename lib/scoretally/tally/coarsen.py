@@ -1,6 +1,7 @@
 """Keeping a tally's size from growing with the rows."""
 
 import math
+from collections.abc import Callable
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -14,7 +15,7 @@ MOST_EXACT_CELLS = 400_000
 _PIECES = 2048
 
 
-def coarsened(cells: DataFrame, cell_count: int) -> DataFrame:
+def coarsened(cells: DataFrame, cell_count: int, keep: Callable[[DataFrame], DataFrame]) -> DataFrame:
     """Where cells are many, merge those of distinct scores into pieces of bins. A bin's pieces go by its share."""
     if cell_count <= MOST_EXACT_CELLS:
         return cells
@@ -29,4 +30,5 @@ def coarsened(cells: DataFrame, cell_count: int) -> DataFrame:
         for model, bin_, low, high, count in extents
     }
     pieces = Splits(steps).with_step(cells.where(distinct).drop("step"))
-    return merge(pieces.withColumn("part", part_of(F.col("part"), F.col("step")))).unionByName(cells.where(~distinct))
+    merged = merge(pieces.withColumn("part", part_of(F.col("part"), F.col("step"))))
+    return keep(merged.unionByName(cells.where(~distinct)))

@@ -47,18 +47,23 @@ class _Output:
         return F.col(name)
 
 
+def binary_values(model: Model, score: Column, actual: Column) -> dict[str, Column]:
+    """Those of the values that a binary model's metrics need."""
+    error, values = score - actual, {}
+    if "Ranking" in model.reads:
+        values["score"] = score
+    if "Losses" in model.reads:
+        values |= {"truth": F.abs(score - (1 - actual)), "error_sq": error * error}  # no branch on the label
+    if "Calibration" in model.reads:
+        values["error"] = error
+    return values
+
+
 def _binary(output: _Output) -> Iterator[_Emitter]:
     model, score, actual = output.model, output.score, F.col("actual")
     if model.score_type:
         cell = {"scored": F.lit(POSITIVE), "actual": actual, "predicted": passed(score, output.cutoffs)}
-        if "Ranking" in model.reads:
-            cell["score"] = score
-        if "Losses" in model.reads:
-            error = score - actual
-            cell |= {"truth": F.abs(score - (1 - actual)), "error_sq": error * error}  # no branch on the label
-        if "Calibration" in model.reads:
-            cell["error"] = score - actual
-        yield _Emitter(Kind.SCORE, lambda _: cell)
+        yield _Emitter(Kind.SCORE, lambda _: cell | binary_values(model, score, actual))
     if model.decides:
         yield _Emitter(Kind.DECISION, lambda _: {"actual": actual, "predicted": output.predicted})
 

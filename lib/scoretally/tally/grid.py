@@ -56,11 +56,27 @@ class Splits:
 
     steps: Mapping[tuple[int, int], float] = field(default_factory=dict)
     elsewhere: float = WHOLE
+    #: For some models, a score that is a piece by itself.
+    ties: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def none(self) -> bool:
         """Whether every bin is whole."""
-        return not self.steps and self.elsewhere == WHOLE
+        return not self.steps and not self.ties and self.elsewhere == WHOLE
+
+    @property
+    def exact(self) -> bool:
+        """Whether every distinct score has a cell."""
+        return not self.steps and self.elsewhere == DISTINCT
+
+    def with_part(self, cells: DataFrame, score: Column, grid: str) -> DataFrame:
+        """Add `step` and `part` to a frame that has `model` and `bin`."""
+        piece = part = part_of(score, F.col("step"))
+        for model, tie in self.ties.items():
+            edge = F.when(score == tie, tie).when(score > tie, math.nextafter(tie, math.inf)).otherwise(-math.inf)
+            here = (F.col("model") == model) & (F.col("bin") == bin_of(F.lit(tie), grid))
+            part = F.when(here, F.greatest(edge, F.when(F.col("step") != WHOLE, piece))).otherwise(part)
+        return self.with_step(cells).withColumn("part", F.coalesce(part, F.lit(0.0)))
 
     def with_step(self, cells: DataFrame) -> DataFrame:
         """Add `step` to a frame that has `model` and `bin`."""

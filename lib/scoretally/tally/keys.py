@@ -52,7 +52,13 @@ class Key:
         small = 1 + max(classes, *(len(model.thresholds) for model in rows.models))
         binned = any(model.reads & {"Ranking", "Moments"} for model in rows.models) or not classes
         first = {"actual": max(classes + 1, len(rows.checks)), "predicted": small, "scored": small}
-        first |= {"kind": len(Kind), "clipped": 2, "model": len(rows.models), "grain": len(grains), "day": rows.days + 1}
+        first |= {
+            "kind": len(Kind),
+            "clipped": 2,
+            "model": len(rows.models),
+            "grain": len(grains),
+            "day": rows.days + 1,
+        }
         last = {"bin": max(bin_count(rows.grid) * binned, small)}
         for common in ({position[name]: values for name, values in plan.common.items()}, {}):
             codes = {

@@ -17,7 +17,7 @@ from scoretally.rows.canonical import Rows, is_used
 from scoretally.rows.columns import with_columns
 from scoretally.spec import Spec
 from scoretally.tally.cells import segment_key
-from scoretally.tally.grid import Splits, bin_count, bin_of, part_of
+from scoretally.tally.grid import Splits, bin_count, bin_of
 
 #: Marks the small side of a join, where it is small enough to be sent to every task.
 Hint = Callable[[DataFrame], DataFrame]
@@ -107,7 +107,7 @@ def _with_piece(frame: DataFrame, model: int, rows: Rows, splits: Splits) -> Dat
     score = F.col(f"score_{model}")
     frame = frame.withColumns({"model": F.lit(model), "bin": bin_of(score, rows.grid)})
     if not splits.none:
-        frame = splits.with_step(frame).withColumn(f"part_{model}", part_of(score, F.col("step")))
+        frame = splits.with_part(frame, score, rows.grid).withColumnRenamed("part", f"part_{model}")
     return frame.withColumnRenamed("bin", f"bin_{model}").drop("model", "step")
 
 

@@ -1,6 +1,7 @@
-"""How to tally an input quickly, going by an estimate of its segments. No result depends on it."""
+"""How to tally an input quickly, going by a look at its first rows. No exact number depends on it."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,8 +11,12 @@ from scoretally.spec import Spec
 
 MAX_SEGMENTS = 2_000_000
 MAX_CELLS = 2_000_000_000
+MANY_SEGMENTS = 2_000
 #: About how many bins ordinary scores fill, and how many cells the processor's cache holds.
 _BINS, _CACHED_CELLS = 600, 300_000
+#: About how many cells one task holds at a time.
+CELLS_A_TASK = 400_000
+_FEW_SCORES, _TIED_SHARE = 10, 0.2
 
 #: Some segment columns, which rows are counted by together.
 Grain = tuple[str, ...]
@@ -24,8 +29,14 @@ class Plan:
     grains: tuple[Grain, ...]
     #: Whether the table of cells will outgrow the cache.
     crowded: bool = False
+    #: The first hash table has room for 2 ** this many cells.
+    table_bits: int = 16
     #: Whether segments are so small that few rows share a bin. Counting distinct scores then costs no more.
     sparse: bool = False
+    #: Where cells are nearly as many as rows: how many tasks the rows are spread over first, so that none spills.
+    tasks: int | None = None
+    #: For some models, a score that so many rows share that it would blur its bin.
+    ties: Mapping[int, float] = field(default_factory=dict)
     #: The common values of some segment columns, by their hashes, from the commonest down.
     common: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
 
@@ -44,8 +55,30 @@ def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int]
     if apart and each * segments[together] > 8 * max(_CACHED_CELLS, each * sum(segments[names] for names in apart)):
         grains = apart
     cells = each * sum(segments[names] for names in grains)
-    sparse = cells > rows * len(models) * len(grains) and models[0].task == "binary" and each > _BINS
-    return Plan(tuple(grains), crowded=cells > _CACHED_CELLS, sparse=sparse)
+    emitted = rows * len(models) * len(grains)
+    sparse = cells > max(emitted, each * MANY_SEGMENTS) and models[0].task == "binary" and each > _BINS
+    spread = emitted if sparse or (spec.tolerance == 0 and rows < math.inf) else 0
+    tasks = tasks_for(spread) if spread > CELLS_A_TASK else None
+    crowded = cells > _CACHED_CELLS or bool(tasks)
+    table_bits = 16 if crowded else 18 + (cells > _CACHED_CELLS / 2)
+    return Plan(tuple(grains), crowded, table_bits, sparse, tasks)
+
+
+def tasks_for(cell_count: float) -> int:
+    """How many tasks share so many cells."""
+    return max(1, math.ceil(cell_count / CELLS_A_TASK))
+
+
+def ties_of(models: tuple[Model, ...], scores: Mapping[str, Counter[float]]) -> dict[int, float]:
+    """The commonest of each binary model's sampled scores, if it stands out among many."""
+    ties = {}
+    for index, model in enumerate(models):
+        if model.task == "binary" and len(seen := scores.get(model.name, Counter())) > _FEW_SCORES:
+            ((score, times),) = seen.most_common(1)
+            has_own_bin = score == 0 or (score >= 1 and model.score_type == "probability")
+            if times >= _TIED_SHARE * seen.total() and math.isfinite(score) and not has_own_bin:
+                ties[index] = score
+    return ties
 
 
 def cells_a_segment(models: tuple[Model, ...]) -> int:

@@ -1,10 +1,12 @@
 """Spreading a large tally by score, so that no task has to hold a whole curve."""
 
+from collections.abc import Callable
+
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from scoretally.rows.constants import constant_array
-from scoretally.tally.cells import segment_key
+from scoretally.tally.cells import merge, segment_key, union
 
 _SAMPLES_A_RANGE = 50
 
@@ -16,22 +18,22 @@ def choose_cuts(scores: DataFrame, cell_count: int, ranges: int) -> list[tuple[i
     return sorted(set(sample[_SAMPLES_A_RANGE::_SAMPLES_A_RANGE]))
 
 
-def by_range(scores: DataFrame, cuts: list[tuple[int, float]]) -> DataFrame:
-    """Add `range` to score cells. Cells of different ranges never overlap.
+def by_range(scores: DataFrame, cuts: list[tuple[int, float]], sliced: Callable[[DataFrame], DataFrame]) -> DataFrame:
+    """Add `range` to a tally's score cells. Cells of different ranges never overlap.
 
-    Each curve also gets one extra row a range, with null in `rows`. Its `positives_above` and `negatives_above` are
-    the weights in the higher ranges.
+    Each curve that `sliced` gives also gets one extra row a range, with a `slicing` and no `grain`. It has the weights
+    in the higher ranges: the positives' in `high`, and the negatives' in `low`. Two more columns would slow every cell.
     """
-    cells = _with_range(scores, cuts)
-    curve = [*segment_key(cells), "model", "scored"]
-    positive = F.col("actual") == F.col("scored")
-    sides = {"positives_above": positive, "negatives_above": ~positive}
-    totals = cells.groupBy(*curve, "range").agg(
+    cells, positive = _with_range(scores, cuts), (F.col("actual") == F.col("scored")).alias("positive")
+    totals = sliced(merge(cells.select(*segment_key(cells), "grain", "model", "scored", "range", positive, "weight")))
+    curve = [*segment_key(totals), "model", "scored"]
+    sides = {"high": F.col("positive"), "low": ~F.col("positive")}
+    totals = totals.groupBy(*curve, "range").agg(
         *(F.sum(F.when(side, F.col("weight"))).alias(name) for name, side in sides.items())
     )
     higher = Window.partitionBy(*curve).orderBy(F.desc("range")).rowsBetween(Window.unboundedPreceding, -1)
     above = totals.withColumns({name: F.coalesce(F.sum(name).over(higher), F.lit(0.0)) for name in sides})
-    return cells.unionByName(above, allowMissingColumns=True)
+    return union([cells, above.withColumn("rows", F.lit(0).cast("long"))])
 
 
 def _with_range(cells: DataFrame, cuts: list[tuple[int, float]]) -> DataFrame:

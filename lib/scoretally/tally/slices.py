@@ -1,7 +1,7 @@
 """The finest tally to coarser ones: every slicing, and all classes pooled."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -9,34 +9,64 @@ from pyspark.sql import functions as F
 from scoretally.metrics.cells import POOLED, Kind, Model
 from scoretally.rows.constants import constant_array
 from scoretally.spec import Spec
-from scoretally.tally.cells import merge
+from scoretally.tally.cells import merge, union
 from scoretally.tally.plan import Plan
 
 
+@dataclass(frozen=True)
+class Slice:
+    """How one slicing is had: from the cells of a `grain`, with some segment columns `dropped`."""
+
+    grain: int
+    dropped: tuple[str, ...]
+    #: Whether its segments are sums of the grain's.
+    coarser: bool
+
+
+def slices_of(spec: Spec, plan: Plan) -> list[Slice]:
+    """One for each slicing."""
+    slices = []
+    for names in spec.slicings:
+        grain = next(at for at, columns in enumerate(plan.grains) if set(names) <= set(columns))
+        dropped = tuple(f"s{at}" for at, name in enumerate(spec.segment_columns) if name not in names)
+        slices.append(Slice(grain, dropped, coarser=len(names) < len(plan.grains[grain])))
+    return slices
+
+
 def by_slicing(
-    tally: DataFrame, spec: Spec, plan: Plan, combine: Callable[[DataFrame], DataFrame] = merge
+    tally: DataFrame,
+    spec: Spec,
+    plan: Plan,
+    combine: Callable[[DataFrame], DataFrame] = merge,
+    only: Container[int] | None = None,
 ) -> DataFrame:
     """Put `slicing` in the place of `grain`, and make null the segment columns that a slicing does not use.
 
-    `combine` is applied to the cells of the slicings that are coarser than their grain.
+    `combine` is applied to the cells of the slicings that are coarser than their grain. `only` chooses some slicings.
     """
-    same: list[list[int]] = [[] for _ in plan.grains]
-    coarser: list[list[int]] = [[] for _ in plan.grains]
-    for index, names in enumerate(spec.slicings):
-        grain = next(at for at, columns in enumerate(plan.grains) if set(names) <= set(columns))
-        (same if len(names) == len(plan.grains[grain]) else coarser)[grain].append(index)
-
-    def expanded(slicings: list[list[int]]) -> DataFrame:
-        return tally.withColumn("slicing", F.explode(constant_array(slicings, "array<int>")[F.col("grain")])).drop(
+    slices = {index: each for index, each in enumerate(slices_of(spec, plan)) if only is None or index in only}
+    kept = {
+        name: F.when(
+            F.col("slicing").isin([at for at, each in slices.items() if name not in each.dropped]), F.col(name)
+        )
+        for name in (f"s{at}" for at in range(len(spec.segment_columns)))
+    }
+    parts = []
+    for coarser in sorted({each.coarser for each in slices.values()}):
+        served = [
+            [index for index, each in slices.items() if (each.grain, each.coarser) == (grain, coarser)]
+            for grain in range(len(plan.grains))
+        ]
+        cells = tally.withColumn("slicing", F.explode(constant_array(served, "array<int>")[F.col("grain")])).drop(
             "grain"
         )
+        parts.append(combine(cells.withColumns(kept)) if coarser else cells)
+    return union(parts)
 
-    kept = {}
-    for position, name in enumerate(spec.segment_columns):
-        users = [index for index, names in enumerate(spec.slicings) if name in names]
-        kept[f"s{position}"] = F.when(F.col("slicing").isin(users), F.col(f"s{position}"))
-    parts = [combine(expanded(coarser).withColumns(kept))] if any(coarser) else []
-    return reduce(lambda some, more: some.unionByName(more), parts + ([expanded(same)] if any(same) else []))
+
+def unmerged(cells: DataFrame) -> DataFrame:
+    """The way to `combine` cells of which hardly two are alike, so that merging would cost a shuffle for nothing."""
+    return cells
 
 
 def with_pooled(tally: DataFrame, model: Model, combine: Callable[[DataFrame], DataFrame] = merge) -> DataFrame:
