@@ -43,19 +43,22 @@ def sliced(scan: Scan, spec: Spec, workspace: Workspace) -> Iterator[Sliced]:
         yield Sliced(rebinned, count, lambda: rebinned)
 
     def stored() -> DataFrame:
-        finest = scan.tally if scan.splits.none else coarsened(scan.tally, size, workspace.keep)
-        return by_slicing(finest, spec, scan.plan)
+        return by_slicing(coarsened(scan.tally, size, workspace.keep), spec, scan.plan)
 
+    is_own = F.col("scored") != POOLED
     is_split = (scan.splits.steps or scan.splits.exact) and any("Ranking" in model.reads for model in models)
-    if not is_split or scan.audit.most_cells_a_day <= plan.CELLS_A_TASK:
+    if is_split and scan.audit.most_cells_a_day > plan.CELLS_A_TASK:
+        cells = workspace.keep(_settled(scan, spec))
+        count = cells.count()
+        pieces = cells.where(is_own).drop("credit", "slack")
+        yield Sliced(cells, count, partial(coarsened, pieces, count, workspace.keep) if scan.splits.exact else stored)
+    elif is_split:
         yield Sliced(by_slicing(with_pooled(scan.tally, models[0]), spec, scan.plan), count, stored)
-        return
-
-    cells = workspace.keep(_settled(scan, spec))
-    count = cells.count()
-    # A settled piece stands in for its distinct scores, and is placed by the lowest.
-    pieces = cells.where(F.col("scored") != POOLED).drop("credit", "slack")
-    yield Sliced(cells, count, (lambda: coarsened(pieces, count, workspace.keep)) if scan.splits.exact else stored)
+    else:
+        cells = by_slicing(
+            with_pooled(scan.tally, models[0]), spec, scan.plan, lambda sums: workspace.keep(merge(sums))
+        )
+        yield Sliced(cells, count, lambda: cells.where(is_own))
 
 
 def _rebinned(scan: Scan, spec: Spec, workspace: Workspace) -> DataFrame:
@@ -89,4 +92,5 @@ def _settled(scan: Scan, spec: Spec) -> DataFrame:
     slices = [(each.grain, each.dropped) for each in slices_of(spec, scan.plan)]
     udf = partial(udfs.settle_ranges, key=segment_key(others), slices=slices, sums=sums, pieces=max(4, 2048 // ranges))
     settled = for_udf(spread.drop("part"), tasks, ["range"]).mapInPandas(udf, schema)
+    # A piece stands in for its distinct scores, and is placed by the lowest of them.
     return union([settled.withColumns({"step": F.lit(DISTINCT), "part": F.coalesce("low", F.lit(0.0))}), others])

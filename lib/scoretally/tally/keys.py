@@ -17,7 +17,7 @@ from scoretally.rows.columns import with_columns
 from scoretally.rows.constants import constant_array
 from scoretally.spec import Spec
 from scoretally.tally.grid import bin_count
-from scoretally.tally.plan import Plan
+from scoretally.tally.plan import BINS, Plan
 
 _SLOTS = 4096
 _LONG_BITS = 63
@@ -158,11 +158,12 @@ class Key:
 
 def _strides(digits: dict[str, int], rows: Rows) -> dict[str, int]:
     """Room for the values that each part usually takes, and none for a part that the others nearly always settle."""
-    usual = digits | {"kind": 1, "clipped": 1, "day": rows.days}
+    usual = digits | {"kind": 1, "clipped": 1, "day": 1}
     if rows.models[0].task in ("binary", "regression"):
         usual |= {"actual": len(rows.models[0].classes) or 1, "scored": 1}
         if digits["bin"] == bin_count(rows.grid) and not any(model.classes and model.decides for model in rows.models):
             usual["predicted"] = 1
     sizes = list(usual.values())
     strides = {name: math.prod(sizes[:at]) for at, name in enumerate(usual) if usual[name] > 1}
-    return strides | {"bin": strides["bin"] | 1}  # odd, so that bins which go round the table fall in the gaps
+    odd = strides["bin"] | 1  # so that bins which go round the table fall in the gaps
+    return strides | {"bin": odd, "day": odd * min(digits["bin"], BINS + BINS // 8)}

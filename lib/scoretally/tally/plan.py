@@ -13,7 +13,7 @@ MAX_SEGMENTS = 2_000_000
 MAX_CELLS = 2_000_000_000
 MANY_SEGMENTS = 2_000
 #: About how many bins ordinary scores fill, and how many cells the processor's cache holds.
-_BINS, _CACHED_CELLS = 600, 300_000
+BINS, _CACHED_CELLS = 600, 300_000
 #: About how many cells one task holds at a time.
 CELLS_A_TASK = 400_000
 _FEW_SCORES, _TIED_SHARE = 10, 0.2
@@ -56,11 +56,12 @@ def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int]
         grains = apart
     cells = each * sum(segments[names] for names in grains)
     emitted = rows * len(models) * len(grains)
-    sparse = cells > max(emitted, each * MANY_SEGMENTS) and models[0].task == "binary" and each > _BINS
+    sparse = cells > max(emitted, each * MANY_SEGMENTS) and models[0].task == "binary" and each > BINS
     spread = emitted if sparse or (spec.tolerance == 0 and rows < math.inf) else 0
     tasks = tasks_for(spread) if spread > CELLS_A_TASK else None
     crowded = cells > _CACHED_CELLS or bool(tasks)
-    table_bits = 16 if crowded else 18 + (cells > _CACHED_CELLS / 2)
+    # Days seldom crowd the cache, since they mostly come one after another, but each needs room.
+    table_bits = 16 if crowded else min(max(18, (2 * cells * len(spec.days or [0])).bit_length()), 20)
     return Plan(tuple(grains), crowded, table_bits, sparse, tasks)
 
 
@@ -85,9 +86,9 @@ def cells_a_segment(models: tuple[Model, ...]) -> int:
     """About how many cells a large segment has."""
     curves = 1 if models[0].task == "binary" else len(models[0].classes)
     ranked = sum(
-        _BINS * curves * (curves if model.compares_pairs else 2) for model in models if "Ranking" in model.reads
+        BINS * curves * (curves if model.compares_pairs else 2) for model in models if "Ranking" in model.reads
     )
-    return ranked + len(models) * min(len(models[0].classes) ** 2 or _BINS // 4, _BINS)
+    return ranked + len(models) * min(len(models[0].classes) ** 2 or BINS // 4, BINS)
 
 
 def require_within_limits(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int], rows: float) -> None:
