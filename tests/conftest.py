@@ -55,3 +55,13 @@ def ansi(spark, request):
 def binned(monkeypatch):
     """Treat inputs over 2 rows as large, so that a small one takes the path of a large one."""
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 2)
+
+
+@pytest.fixture
+def many_small(monkeypatch):
+    """Treat a few segments of some hundred rows as very many, and 2,000 cells as all that a task can hold."""
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
+    for module in ("evaluation.scan", "tally.plan"):
+        monkeypatch.setattr(f"scoretally.{module}.MANY_SEGMENTS", 5)
+    monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 2000)
+    monkeypatch.setattr("scoretally.evaluation.slicing._MOST_SMALL", 1500)

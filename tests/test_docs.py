@@ -4,9 +4,13 @@ import re
 import shlex
 
 import duckdb
+import numpy as np
+import pandas as pd
 import pytest
 import typer
+from typer.testing import CliRunner
 
+from nightly import over_days
 from processes import ROOT, run
 from scoretally import tables
 from scoretally.cli.commands import app
@@ -53,14 +57,54 @@ def test_every_link_leads_somewhere():
             )
 
 
+def commands_in(*names):
+    text = "\n".join(block for name in names for block in blocks(name, "sh")).replace("\\\n", "")
+    return [shlex.split(line, comments=True) for line in re.findall(r"^(?:scoretally|scripts/run) (.*)", text, re.M)]
+
+
 def test_the_manuals_commands_have_only_flags_that_exist():
-    commands = typer.main.get_command(app).commands
-    text = "\n".join(block for source in ("README.md", *ROOT.glob("docs/*.md")) for block in blocks(source, "sh"))
-    found = re.findall(r"(?:scoretally|scripts/run) (\w+)(.*)", text.replace("\\\n", ""))
+    commands, found = typer.main.get_command(app).commands, commands_in("README.md", *ROOT.glob("docs/*.md"))
     assert len(found) > 10
-    for name, words in found:
+    for name, *words in found:
         known = {spelling for option in commands[name].params for spelling in option.opts}
-        assert set(re.findall(r" (--[\w-]+)", words.partition("#")[0])) <= known, words
+        assert {word for word in words if word.startswith("--")} <= known, words
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("spark")
+def test_the_manuals_commands_run(tmp_path, monkeypatch):
+    """All but those for S3 and Iceberg, which `systems` runs against servers of its own."""
+    monkeypatch.chdir(tmp_path)
+    for name, rows in manuals_data().items():
+        (tmp_path / name).mkdir()
+        rows.to_parquet(tmp_path / name / "rows.parquet")
+    (tmp_path / "churn.yaml").write_text(*blocks("docs/nightly.md", "yaml")[:1])
+    monkeypatch.setattr("scoretally.cli.jobs.for_small_files", lambda _: {})  # the tests' own Spark stays as it is
+
+    found = commands_in("docs/tasks.md", "docs/nightly.md", "docs/report.md")
+    assert len(found) > 12
+    for words in found:
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert done.exit_code == 0, (words, done.output)
+    assert {"metrics", "monthly", "report.html"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def manuals_data():
+    random, size = np.random.default_rng(0), 620
+    churn = (
+        over_days(size, range(1, 32)).rename(columns={"y": "churned", "p": "p_churn"}).reset_index(names="customer_id")
+    )
+    states, shares = np.array(["active", "inactive", "at_risk", "churned"]), random.dirichlet(np.ones(4), size)
+    scored = {"state": random.choice(states, size), "predicted_state": states[shares.argmax(axis=1)]}
+    tags = [list(random.choice(["news", "sport", "tech"], at % 3, replace=False)) for at in range(size)]
+    prices = random.lognormal(5, 1, size)
+    return {
+        "predictions": churn,
+        "outcomes": churn[["customer_id", "churned"]],
+        "scored": pd.DataFrame(shares, columns=states).assign(**scored, probability=list(shares), region=churn.region),
+        "tagged": pd.DataFrame({"tags": tags, "predicted_tags": tags[::-1], "tag_scores": list(shares[:, :3])}),
+        "priced": pd.DataFrame({"price": prices, "estimate": prices + 1}),
+    }
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import data
 import peers
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 import scoretally
 
@@ -45,21 +46,18 @@ class Match:
     within: float | None = None
 
 
-def whole_report(path: str, metric: str | None = "roc_auc", out: str | None = None, **options: object) -> Answer:
-    """From the files to every table, stored as Parquet."""
+def whole_report(path: str, metric: str | None = "roc_auc", **options: object) -> Answer:
+    """From the files to every table, with one metric brought to the driver, as the peers bring theirs."""
+    result = scoretally.evaluate(path, **{"label": "label", "by": "region", **options})
+    rows = result.metrics.where(F.col("metric") == (metric or "coverage")).select("segment", "value").toArrow()
+    return dict(zip(*rows.to_pydict().values(), strict=True)) if metric else None
+
+
+def _stored(path: str, out: str | None = None, last: str | None = None) -> None:
+    """One day's tables as Parquet, or with a `last` day, a backfill's."""
+    days = {"date_column": "day", "from_": "2027-01-01", "to": last} if last else {"date": "2027-01-01"}
     with tempfile.TemporaryDirectory() as temporary:
-        day = {} if "to" in options else {"date": "2027-01-01"}
-        scoretally.evaluate(path, **{"label": "label", "by": "region", **day, **options}, out=out or temporary)
-        if metric is None:
-            return None
-        rows = pq.read_table(
-            f"{out or temporary}/metrics", columns=["segment", "value"], filters=[("metric", "=", metric)]
-        )
-    return dict(zip(*rows.to_pydict().values(), strict=True))
-
-
-def _backfill(path: str, last: str, out: str | None = None) -> None:
-    whole_report(path, None, out, score="score", date_column="day", from_="2027-01-01", to=last)
+        scoretally.evaluate(path, label="label", score="score", by="region", out=out or temporary, **days)
 
 
 def _store_of(source: Source, write: Callable[..., object]) -> Source:
@@ -114,6 +112,7 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
         return Job(name, job.source, job.rows, partial(run, *arguments, **options))
 
     base, small, ten = (ours("Whole report by region", data.churn, rows * M) for rows in (100, 25, 10))
+    stored = beside(base, "Whole report, stored", _stored)
     three = [["region"], ["plan"], ["region", "plan"]]
     sliced = ours("By region, by plan and by both", data.churn, 100 * M, by=three)
     mllib = beside(small, "MLlib, one overall AUC", peers.mllib_auc, spark)
@@ -129,14 +128,13 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
     )
     amounts = ours("Regression", data.amounts, 25 * M, metric="r2", prediction="prediction")
     scored = {"metric": None, "label": "class", "score": "scores"}
-    month = _store_of(days, partial(_backfill, last="2027-01-30"))
-    year = _store_of(partial(data.by_day, 365), partial(_backfill, last="2027-12-31"))
+    month = _store_of(days, partial(_stored, last="2027-01-30"))
+    year = _store_of(partial(data.by_day, 365), partial(_stored, last="2027-12-31"))
     report = (COMMAND, "report", "{}", "--html", "{}.html")
     csv = Job("From one CSV file", data.as_csv, 10 * M, ten.run)
     flags = ("--label", "label", "--score", "score", "--by", "region")
 
-    def against_polars(job: Job, **options: object) -> list[Match]:
-        engines = ("in-memory", "streaming")
+    def against_polars(job: Job, engines: Sequence[str] = ("in-memory", "streaming"), **options: object) -> list[Match]:
         return [
             Match(job, (beside(job, f"polars-ds, {each}, AUC", peers.polars_ds, engine=each, **options),), faster=2)
             for each in engines
@@ -151,6 +149,11 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
     return {
         "floor": [Match(base, (beside(base, "Spark sums the columns", peers.scan, spark),), within=4)],
         "polars": against_polars(base),
+        "stored": [Match(stored, (base,))],
+        "shapes": [
+            *against_polars(ours("Fraud in 120 numbered stores", data.fraud, 100 * M), engines=["streaming"]),
+            *against_polars(ours("Saturated floats in 500 files", data.saturated, 100 * M), engines=["streaming"]),
+        ],
         "pandas": [Match(small, (beside(small, "applyInPandas, AUC", peers.apply_in_pandas, spark),), faster=5)],
         "mllib": [
             Match(small, (mllib,), faster=50),
@@ -161,7 +164,8 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
         "billion": [Match(Job(base.name, data.ten_times, 1000 * M, _counted_exactly), (base,), within=11)],
         "segments": [
             Match(shops, (per_shop,), faster=5),
-            Match(Job("The same, AUC alone, not stored", shops.source, shops.rows, _auc_alone), (per_shop,)),
+            Match(ours("The same, AUC alone", data.many_shops, 20 * M, metrics="roc_auc"), (per_shop,)),
+            Match(beside(shops, "The whole report, stored", _stored), (per_shop,)),
         ],
         "skew": [
             shape("One segment has 90%", data.one_big_region, 1.3),
@@ -201,7 +205,7 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
             Match(ours("1,000 scored classes", data.thousand_classes, 200_000, **scored)),
         ],
         "backfill": [
-            Match(Job("Backfill of 30 days", days, 100 * M, partial(_backfill, last="2027-01-30")), (base,), within=2)
+            Match(Job("Backfill of 30 days", days, 100 * M, partial(_stored, last="2027-01-30")), (stored,), within=2)
         ],
         "rollup": [
             Match(Job("Rollup of 30 days", month, 100 * M, _rollup), (Job("The same", month, 10 * M, _rollup),))
@@ -230,16 +234,11 @@ def contests(spark: SparkSession) -> dict[str, list[Match]]:
                     "report, 100,000 segments",
                     M,
                     *report,
-                    source=_store_of(partial(data.dataset, data.tiny_shops), ten.run),
+                    source=_store_of(partial(data.dataset, data.tiny_shops), _stored),
                 )
             ),
         ],
     }
-
-
-def _auc_alone(path: str) -> Answer:
-    result = scoretally.evaluate(path, label="label", score="score", by="region", metrics="roc_auc")
-    return dict(result.metrics.where("metric = 'roc_auc'").select("segment", "value").collect())
 
 
 def _small_call(path: str) -> None:

@@ -94,13 +94,31 @@ def narrow(random: np.random.Generator, rows: int) -> Columns:
     return {**columns, "score": 0.3 + columns["score"] / 100}
 
 
+def fraud(random: np.random.Generator, rows: int) -> Columns:
+    """Tiny scores and about one positive in 500, in stores of equal size that have numbers for names."""
+    score = 1 / (1 + np.exp(-random.normal(-8, 2, rows)))
+    return {
+        "label": (random.random(rows) < score).astype(np.int32),
+        "score": score,
+        "region": random.integers(0, 120, rows),
+    }
+
+
+def saturated(random: np.random.Generator, rows: int) -> Columns:
+    """An overconfident network's scores in single precision, crowded against 0 and 1."""
+    columns = churn(random, rows)
+    return {**columns, "score": (1 / (1 + (1 / columns["score"] - 1) ** 4)).astype(np.float32)}
+
+
 def dataset(maker: Maker, home: Path, rows: int, seed: int) -> str:
     """A folder of Parquet files with the maker's columns, a `plan`, and a `region` whose sizes follow Zipf's law."""
     folder = home / f"{maker.__name__}-{rows}-{seed}"
     if not (folder / "_SUCCESS").exists():
         folder.mkdir(parents=True, exist_ok=True)
         shares = 1 / np.arange(1, REGIONS + 1)
-        a_file = {thousand_classes: ROWS_A_FILE // 200, many_shops: rows}.get(maker, ROWS_A_FILE)
+        a_file = {thousand_classes: ROWS_A_FILE // 200, many_shops: rows, saturated: ROWS_A_FILE // 25}.get(
+            maker, ROWS_A_FILE
+        )
         for start in range(0, rows, a_file):
             size, random = min(a_file, rows - start), np.random.default_rng([seed, start])
             columns = {

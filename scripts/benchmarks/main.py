@@ -21,6 +21,7 @@ parser.add_argument("--scale", type=float, default=1.0, help="a factor on the nu
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--heap", default="2g")
+parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
 parser.add_argument("--chart", type=Path, help="an SVG file for the ratios against the peers")
 arguments = parser.parse_args()
 
@@ -103,7 +104,7 @@ def draw(ratios: dict[Match, float], path: Path) -> None:
     path.write_text(vl_convert.vegalite_to_svg(spec))
 
 
-known = contests(start({"spark.driver.memory": arguments.heap}))
+known = contests(start({"spark.driver.memory": arguments.heap} | dict(pair.split("=", 1) for pair in arguments.conf)))
 if unknown := set(arguments.contests) - set(known):
     sys.exit(f"No contest {', '.join(unknown)}. There are: {', '.join(known)}.")
 print("| scoretally | Rows | Seconds | Beside | Seconds | Ratio | Target | Largest difference |\n" + "|---" * 8 + "|")

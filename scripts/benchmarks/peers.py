@@ -23,7 +23,7 @@ def polars_ds(path: str, engine: str, slicings: Sequence[Sequence[str]] = (("reg
     """The exact AUC of each segment."""
     rows = pl.scan_parquet(f"{path}/*.parquet")
     found = (rows.group_by(by).agg(pds.query_roc_auc("label", "score")).collect(engine=engine) for by in slicings)
-    return {",".join(values): auc for table in found for *values, auc in table.iter_rows()}
+    return {",".join(map(str, values)): auc for table in found for *values, auc in table.iter_rows()}
 
 
 def scan_csv(spark: SparkSession, path: str) -> None:

@@ -1,14 +1,16 @@
 """The whole pipeline against scikit-learn: exact, binned, refined and spread by range."""
 
+import gc
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pyspark import cloudpickle
+from pyspark import SparkFiles, cloudpickle
 from pyspark.sql import functions as F
 
 import oracle
@@ -176,16 +178,63 @@ def test_segments_whose_texts_share_a_hash_slot_or_come_late_stay_apart(spark, m
     oracle.assert_segments_agree(scoretally.evaluate(frame, **OPTIONS), frame, truth)
 
 
-@pytest.mark.parametrize(("shape", "binned_overall"), [("ordinary", True), ("narrow", False)])
-@pytest.mark.slow
-def test_many_small_segments_are_exact_in_one_scan(spark, monkeypatch, shape, binned_overall):
+@pytest.mark.parametrize("by", ["plan", "plan,region", ["plan", "region"]])
+def test_common_whole_numbers_and_late_ones_stay_apart(spark, monkeypatch, by):
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
-    for module in ("evaluation.scan", "tally.plan"):
-        monkeypatch.setattr(f"scoretally.{module}.MANY_SEGMENTS", 5)
-    monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 2000)
-    monkeypatch.setattr("scoretally.evaluation.slicing._MOST_SMALL", 2000)
-    frame = predictions(4000, shape=shape).assign(shop=lambda rows: rows.index % 10)
+    monkeypatch.setattr("scoretally.tally.plan._CACHED_CELLS", 1 if isinstance(by, list) else 10**6)
+    frame = predictions(3000).assign(plan=[-(2**62), 1, 2] * 500 + [0, 1, 7] * 500)
+    oracle.assert_segments_agree(scoretally.evaluate(frame, **OPTIONS | {"by": by}), frame, truth)
+
+
+@pytest.mark.parametrize(
+    ("shape", "binned_overall"), [pytest.param("ordinary", True, marks=pytest.mark.core), ("narrow", False)]
+)
+@pytest.mark.slow
+@pytest.mark.usefixtures("many_small")
+def test_many_small_segments_are_exact_in_one_scan(spark, shape, binned_overall):
+    frame = predictions(6000, shape=shape).assign(shop=lambda rows: rows.index % 15 % 11 * (rows.index % 3 > 0))
     result = scoretally.evaluate(frame, **OPTIONS | {"by": "shop"})
     oracle.assert_segments_agree(result, frame, truth)
-    assert (result.runs.first().scans, row_of(result, "roc_auc", "3").error_bound) == (1, 0)
+    assert (result.runs.first().scans, row_of(result, "roc_auc", "7").error_bound) == (1, 0)
     assert (0 < widest_bound(result) <= 0.005) == binned_overall
+    points = dict(result.curves.groupBy("segment").count().collect())
+    assert 10 < points["7"] <= 31 < points["0"]
+
+
+@pytest.mark.parametrize(("score_type", "shift"), [("probability", 0), pytest.param("raw", -0.3, marks=pytest.mark.slow)])
+def test_a_score_that_most_rows_share_needs_no_second_scan(spark, monkeypatch, score_type, shift):
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 20_000)
+    frame = predictions(40_000)
+    frame = frame.assign(p=frame.p.where(frame.index % 2 == 0, 0.27) + shift, q=frame.p + shift)
+    result = scoretally.evaluate(frame, label="y", score={"p": "p", "q": "q"}, score_type=score_type)
+    assert result.runs.first().scans == 2  # the second is the paired test's
+    aucs = {name: oracle.sk.roc_auc_score(frame.y, frame[name]) for name in "pq"}
+    found = result.metrics.where("metric = 'roc_auc' AND model = 'p'").first()
+    assert abs(found.value - aucs["p"]) <= found.error_bound < 0.001
+    difference = result.comparisons.where("metric = 'roc_auc'").first().difference
+    assert difference == pytest.approx(aucs["q"] - aucs["p"], abs=1e-4)
+
+
+def test_the_sessions_settings_are_left_as_they_were(spark):
+    before = spark.sql("SET").collect()
+    scoretally.evaluate(predictions(100), **OPTIONS)
+    assert spark.sql("SET").collect() == before
+
+
+@pytest.mark.slow
+@pytest.mark.core
+def test_a_large_exact_run_keeps_short_curves_whole_and_leaves_no_files(spark, monkeypatch):
+    monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 5000)
+    monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 20_000)
+    frame = predictions(30_000)
+    rows = spark.createDataFrame(frame).withColumns({"void": F.lit(None), "old": F.lit("0001-01-01").cast("date")})
+    result = scoretally.evaluate(rows, label="y", score="p", by=["region", "void", "old"], tolerance=0)
+    assert result.value("roc_auc") == pytest.approx(oracle.sk.roc_auc_score(frame.y, frame.p), abs=1e-12)
+    assert result.metrics.where("segment_by = 'region' AND rows < 5000 AND error_bound > 1e-12").isEmpty()
+
+    metrics, folder = result.metrics, Path(SparkFiles.getRootDirectory())
+    assert any(folder.rglob("*.parquet"))
+    del result
+    gc.collect()
+    assert not any(folder.rglob("*.parquet"))
+    assert not metrics.isEmpty()

@@ -57,6 +57,10 @@ def test_missing_and_unlike_days_are_refused_by_name(month, tmp_path):
     assert "above the tolerance in 5 segments" in result.notices[-1]
     assert row_of(result, "roc_auc").note == "the error bound is above the tolerance"
 
+    scoretally.rollup(month, **days(6), out=tmp_path / "weekly")
+    with pytest.raises(InputError, match="The stored rollup has 2027-01-02 to 2027-01-04, and this one does not"):
+        scoretally.rollup(tmp_path, **days(6), allow_missing_days=True, out=tmp_path / "weekly")
+
     scoretally.evaluate(MONTH[:100], **JOB, out=tmp_path, date=day(3))
     with pytest.raises(
         InputError, match=r'differently on 2027-01-03:\n  --weight: none on 2027-01-03, "w" on most days'
@@ -108,3 +112,16 @@ def test_a_filter_may_equal_its_day_but_windows_that_overlap_are_refused(tmp_pat
     oracle.assert_segments_agree(result, frame, lambda part: oracle.binary(part.y, part.p))
     with pytest.raises(InputError, match="evaluated differently"):
         scoretally.rollup(tmp_path / "2", **days(2))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("many_small")
+@pytest.mark.parametrize("tolerance", [None, 0])
+def test_days_of_many_small_segments_merge_inside_the_bound(tmp_path, tolerance):
+    frame = over_days(6000, [1, 2]).assign(shop=lambda rows: rows.index // 2 % 10)
+    for number in (1, 2):
+        job = {"label": "y", "score": "p", "weight": "w", "by": "shop", "tolerance": tolerance}
+        scoretally.evaluate(frame[frame.day == day(number)], **job, date=day(number), out=tmp_path)
+    result = scoretally.rollup(tmp_path, **days(2))
+    oracle.assert_segments_agree(result, frame, lambda part: oracle.binary(part.y, part.p, part.w))
+    assert row_of(result, "roc_auc").error_bound < 0.005

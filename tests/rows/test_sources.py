@@ -7,8 +7,9 @@ import scoretally
 from samples import confusion_of
 from scoretally import InputError
 from scoretally.rows import sources
+from scoretally.rows.bad_files import explaining_bad_files
 from scoretally.rows.csv_dialect import FIRST_LINES
-from scoretally.rows.sources import explaining_bad_files, without_blank_rows
+from scoretally.rows.sources import without_blank_rows
 from scoretally.spec import Spec
 
 pytestmark = pytest.mark.usefixtures("spark")

@@ -10,7 +10,6 @@ from scoretally import tables
 from scoretally.evaluation import udfs
 from scoretally.evaluation.outputs import Outputs
 from scoretally.evaluation.reports import schema_of
-from scoretally.evaluation.workspace import Workspace
 from scoretally.metrics.catalog import GAPS
 from scoretally.spec import Spec
 from scoretally.tally.cells import segment_key
@@ -18,7 +17,7 @@ from scoretally.tally.cells import segment_key
 _WEAK_BY_DEFAULT = ("roc_auc", "accuracy", "mae")
 
 
-def with_findings(outputs: Outputs, spec: Spec, workspace: Workspace) -> Outputs:
+def with_findings(outputs: Outputs, spec: Spec) -> Outputs:
     """Add `weak_segments`, and the gaps to `metrics`."""
     models = outputs.models
     choices = [spec.weak_metric] if spec.weak_metric else _WEAK_BY_DEFAULT
@@ -32,7 +31,7 @@ def with_findings(outputs: Outputs, spec: Spec, workspace: Workspace) -> Outputs
     schema = schema_of(metrics, key, [*tables.BY_SEGMENT["weak_segments"], ("note", pa.string())])
     together = metrics.repartition("day", "model") if len(spec.days) > 1 else metrics.coalesce(1)
     udf = partial(udfs.set_side_by_side, weak_metrics=weak, confidence=spec.confidence, columns=schema.names)
-    found, is_gap = workspace.keep(together.mapInPandas(udf, schema)), F.col("rank").isNull()
+    found, is_gap = outputs.workspace.keep(together.mapInPandas(udf, schema)), F.col("rank").isNull()
     exact = F.when(F.col("value").isNotNull(), 0.0).alias("error_bound")
     gaps = found.where(is_gap).select(*key, "metric", "threshold", "value", exact, "rows", "note")
     return replace(outputs, others={**outputs.others, "metrics": gaps, "weak_segments": found.where(~is_gap)})

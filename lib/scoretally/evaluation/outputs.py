@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import DataFrame
 
 from scoretally.evaluation.reports import COMPUTED, rows_of
+from scoretally.evaluation.workspace import Workspace
 from scoretally.metrics.cells import Model
 from scoretally.tally.cells import segment_key
 
@@ -17,6 +18,8 @@ class Outputs:
     reports: DataFrame
     models: Sequence[Model]
     tallies: Callable[[], DataFrame]
+    #: Held because the tallies are read from it.
+    workspace: Workspace
     #: Further rows, which do not come from one segment's cells alone.
     others: Mapping[str, DataFrame] = field(default_factory=dict)
 

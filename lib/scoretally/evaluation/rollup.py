@@ -43,8 +43,16 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
     runs = [run for own in by_model.values() for run in own]
     spec, classes = _spec_of(by_model, options), _classes_of(runs)
     by_model = {model: by_model[model] for model in spec.models}
+    whole = {
+        "date": options.to,
+        "date_from": options.from_,
+        "classes": list(classes.names),
+        "scans": 0,
+        "snapshots": {},
+    }
+    records = [own[-1] | whole | _totals(own) for own in by_model.values()]
     if spec.out:
-        check_replaceable(folder_at(spec.out), spec, options.from_)
+        check_replaceable(folder_at(spec.out), spec, records)
     models = models_of(spec, Task(runs[0]["task"], classes, {}, {}))
     _require_tallied(models, runs)
     workspace = Workspace(spark, spec, start.run_id)
@@ -63,14 +71,9 @@ def roll_up(spark: SparkSession, options: RollupSpec) -> Result:
             f"The error bound is above the tolerance in {count_of(loose, 'segment')}, as `note` says. "
             "A rollup cannot refine: evaluate those days' predictions in one run for that."
         )
-    shared = start.until_now(spark, spec) | {
-        "date": options.to,
-        "date_from": options.from_,
-        "scans": 0,
-        "snapshots": {},
-    }
-    records = [own[-1] | shared | {"classes": list(classes.names)} | _totals(own) for own in by_model.values()]
-    return conclude(spec, Outputs(reports, models, lambda: cells), records, workspace, notices)
+    shared = start.until_now(spark, spec)
+    records = [record | shared for record in records]
+    return conclude(spec, Outputs(reports, models, lambda: cells, workspace), records, notices)
 
 
 def _spec_of(by_model: Mapping[str, Sequence[Run]], options: RollupSpec) -> Spec:

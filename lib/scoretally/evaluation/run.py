@@ -54,16 +54,16 @@ def run(spark: SparkSession, spec: Spec, source: DataFrame | None = None, labels
     runs = run_records(spec, scan, start, scanner.scans + bool(contrasts), snapshots)
     empty = set(spec.days).difference(run["date"] for run in runs)
     notices = [f"No usable rows on {days_text(empty)}, so nothing is stored or replaced there."] if empty else []
-    return conclude(spec, outputs, runs, workspace, notices)
+    return conclude(spec, outputs, runs, notices)
 
 
-def conclude(spec: Spec, outputs: Outputs, runs: list[Run], workspace: Workspace, notices: list[str]) -> Result:
+def conclude(spec: Spec, outputs: Outputs, runs: list[Run], notices: list[str]) -> Result:
     """Set the segments side by side, try the gates, and store the result if the spec says where."""
-    outputs = with_findings(outputs, spec, workspace)
+    outputs = with_findings(outputs, spec)
     if spec.require:
         log.info("Trying the gates")
         gates = gate_rows(outputs, spec, runs, Store(folder_at(spec.out)) if spec.out else None)
-        outputs = replace(outputs, others={**outputs.others, "gates": workspace.keep(gates)})
+        outputs = replace(outputs, others={**outputs.others, "gates": outputs.workspace.keep(gates)})
     result = Result(spec, outputs, runs, notices)
     if spec.out:
         result.write(spec.out, replace=spec.replace)
@@ -112,4 +112,4 @@ def _outputs(scan: Scan, spec: Spec, workspace: Workspace, reference: DataFrame 
         reports = workspace.keep(segment_reports(cells, models, tasks_for(way.count), spec.min_rows))
         if scan.plan.sparse and reports.where(F.size("blame__bin") > 0).isEmpty():
             break
-    return Outputs(reports, models, way.stored)
+    return Outputs(reports, models, way.stored, workspace)

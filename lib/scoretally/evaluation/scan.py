@@ -31,6 +31,7 @@ from scoretally.tally.plan import (
     Plan,
     candidates,
     cells_a_segment,
+    is_exact,
     plan_of,
     require_within_limits,
     ties_of,
@@ -67,7 +68,7 @@ class Scanner:
         rows = canonical_rows(self.source, self.spec, self.fields, task, find_blanks=self.find_blanks)
 
         plan = self.plan = self.plan or self._plan(rows.models)
-        if self.census.small or plan.sparse or (self.spec.tolerance == 0 and task.name != "regression"):
+        if self.census.small or plan.sparse or is_exact(self.spec, rows.models):
             splits = Splits(elsewhere=DISTINCT)
         elif not splits.exact:
             splits = replace(splits, ties=plan.ties)
@@ -120,7 +121,11 @@ class Scanner:
         segments, rows = by_grain(self.census.segments), math.inf
         most = max(segments[grain] for grain in grains[1:] or grains)
         varied = any(len(seen) > seen.total() / 2 for seen in self.census.scores.values())
-        if (self.spec.tolerance == 0 and varied) or most > MANY_SEGMENTS or most * cells_a_segment(models) > MAX_CELLS:
+        if (
+            (is_exact(self.spec, models) and varied)
+            or most > MANY_SEGMENTS
+            or most * cells_a_segment(models) > MAX_CELLS
+        ):
             log.info("Counting the segments")
             rows, counts = count_segments(self.source, self._groupings())
             require_within_limits(self.spec, models, segments := by_grain(counts), rows)

@@ -17,7 +17,7 @@ from scoretally.spec import Spec
 from scoretally.tally import plan
 from scoretally.tally.cells import SUMS, merge, segment_key, union
 from scoretally.tally.coarsen import coarsened
-from scoretally.tally.grid import DISTINCT, WHOLE
+from scoretally.tally.grid import WHOLE
 from scoretally.tally.ranges import by_range, choose_cuts
 from scoretally.tally.slices import by_slicing, slices_of, unmerged, with_pooled
 
@@ -45,20 +45,17 @@ def sliced(scan: Scan, spec: Spec, workspace: Workspace) -> Iterator[Sliced]:
     def stored() -> DataFrame:
         return by_slicing(coarsened(scan.tally, size, workspace.keep), spec, scan.plan)
 
-    is_own = F.col("scored") != POOLED
     is_split = (scan.splits.steps or scan.splits.exact) and any("Ranking" in model.reads for model in models)
     if is_split and scan.audit.most_cells_a_day > plan.CELLS_A_TASK:
         cells = workspace.keep(_settled(scan, spec))
-        count = cells.count()
-        pieces = cells.where(is_own).drop("credit", "slack")
-        yield Sliced(cells, count, partial(coarsened, pieces, count, workspace.keep) if scan.splits.exact else stored)
+        yield Sliced(cells, cells.count(), stored)
     elif is_split:
         yield Sliced(by_slicing(with_pooled(scan.tally, models[0]), spec, scan.plan), count, stored)
     else:
         cells = by_slicing(
             with_pooled(scan.tally, models[0]), spec, scan.plan, lambda sums: workspace.keep(merge(sums))
         )
-        yield Sliced(cells, count, lambda: cells.where(is_own))
+        yield Sliced(cells, count, lambda: cells.where(F.col("scored") != POOLED))
 
 
 def _rebinned(scan: Scan, spec: Spec, workspace: Workspace) -> DataFrame:
@@ -80,7 +77,7 @@ def _rebinned(scan: Scan, spec: Spec, workspace: Workspace) -> DataFrame:
 def _settled(scan: Scan, spec: Spec) -> DataFrame:
     """Cells by slicing, where a curve may be too long for one task. Its `credit` and `slack` are found by range."""
     is_score, tasks = F.col("kind") == int(Kind.SCORE), plan.tasks_for(scan.audit.cells)
-    ranges = 4 * tasks  # a hash deals them out, and unevenly if they are few
+    ranges = min(4 * tasks, 2 ** udfs.WORDS["what"]["range"] - 1)  # a hash deals few out unevenly
     scores, slicings = scan.tally.where(is_score).drop("step"), partial(by_slicing, spec=spec, plan=scan.plan)
     cuts = choose_cuts(scores, scan.audit.cells, ranges)
     spread = by_range(with_pooled(scores, scan.rows.models[0], unmerged), cuts, partial(slicings, combine=unmerged))
@@ -90,7 +87,6 @@ def _settled(scan: Scan, spec: Spec) -> DataFrame:
     shape = others.drop("step", "part").withColumns(dict.fromkeys(("credit", "slack"), F.lit(0.0)))
     schema = T.StructType([T.StructField(field.name, field.dataType) for field in shape.schema])
     slices = [(each.grain, each.dropped) for each in slices_of(spec, scan.plan)]
-    udf = partial(udfs.settle_ranges, key=segment_key(others), slices=slices, sums=sums, pieces=max(4, 2048 // ranges))
-    settled = for_udf(spread.drop("part"), tasks, ["range"]).mapInPandas(udf, schema)
-    # A piece stands in for its distinct scores, and is placed by the lowest of them.
-    return union([settled.withColumns({"step": F.lit(DISTINCT), "part": F.coalesce("low", F.lit(0.0))}), others])
+    pieces, short = max(4, 2048 // ranges), plan.CELLS_A_TASK // 4
+    udf = partial(udfs.settle_ranges, key=segment_key(others), slices=slices, sums=sums, pieces=pieces, short=short)
+    return union([for_udf(spread.drop("part"), tasks, ["range"]).mapInPandas(udf, schema), others])

@@ -51,6 +51,7 @@ def settle_ranges(
     slices: Sequence[tuple[int, Sequence[str]]],
     sums: list[str],
     pieces: int,
+    short: int,
 ) -> Iterator[pd.DataFrame]:
     """Settle the cells of `tally.ranges.by_range` for each slicing, which is a grain less some columns.
 
@@ -63,26 +64,28 @@ def settle_ranges(
             own = frame[(frame["grain"] == grain) | (frame["slicing"] == slicing)]
             if len(own):
                 kept = [name for name in key if name not in ("slicing", *dropped)]
-                merged = _settled(own, _numbered(own, [*kept, "model", "scored", "range"]), sums, pieces)
+                merged = _settled(own, _numbered(own, [*kept, "model", "scored", "range"]), sums, pieces, short)
                 merged = merged.astype(dict.fromkeys(texts, object)).drop(columns=["grain", "range", "alike"])
                 yield merged.assign(slicing=slicing, **dict.fromkeys(dropped))
 
 
-def _settled(frame: pd.DataFrame, curve: Array, sums: list[str], pieces: int) -> pd.DataFrame:
-    """Find each cell's `credit` and `slack`, then merge neighbours into about so many pieces of each curve."""
+def _settled(frame: pd.DataFrame, curve: Array, sums: list[str], pieces: int, short: int) -> pd.DataFrame:
+    """Find each cell's `credit` and `slack`, then merge neighbours into `pieces`, unless the curve is `short`."""
     extra = frame["grain"].to_numpy() < 0
-    above = np.zeros((2, curve.max() + 1))
-    above[:, curve[extra]] = frame.loc[extra, ["high", "low"]].to_numpy().T
+    whole = np.zeros((3, curve.max() + 1))
+    whole[:, curve[extra]] = frame.loc[extra, ["high", "low", "rows"]].to_numpy(float).T
+    positives_above, negatives_above, length = whole[:, curve[~extra]]
     frame, curve = frame[~extra], curve[~extra]
 
     cells = Cells.of(frame, curve)
     axis = Axis(curve, np.nan_to_num(cells.low), np.nan_to_num(cells.high))  # any place does for a weightless cell
     positives, negatives = rivals(cells, axis)
-    credit, slack = settle(cells, axis, positives + above[0, curve], negatives + above[1, curve])
+    credit, slack = settle(cells, axis, positives + positives_above, negatives + negatives_above)
 
     first_tick = np.flatnonzero(starts(axis.curve))
     ticks = np.diff(first_tick, append=len(axis.curve))
-    piece = curve * pieces + (axis.at_low - first_tick[curve]) * pieces // ticks[curve]
+    stretch = curve * pieces + (axis.at_low - first_tick[curve]) * pieces // ticks[curve]
+    piece = np.where(length <= short, -1 - axis.at_low, stretch)
     alike = frame["alike"].to_numpy()
     group, names = pd.factorize(piece * (alike.max() + 1) + alike)
     one = np.empty(len(names), dtype=np.int64)

@@ -4,6 +4,7 @@ import atexit
 import datetime
 import re
 import uuid
+import weakref
 
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
@@ -38,7 +39,10 @@ class Workspace:
             raise InputError("Spark Connect 3.5 cannot keep a result. Give scratch= a folder that its server shares.")
 
     def keep(self, frame: DataFrame, *, large: bool = False) -> DataFrame:
-        """Compute a frame now. A `large` one would crowd the heap, so on one machine it goes to Spark's own disk."""
+        """Compute a frame now.
+
+        A `large` one would crowd the heap. On one machine it goes to Spark's own disk, for as long as this lives.
+        """
         try:
             return self._materialise(frame, large=large)
         except PythonException as error:
@@ -55,7 +59,9 @@ class Workspace:
         elif large and self.alone:
             from pyspark import SparkFiles  # which a client for Spark Connect alone lacks
 
-            url = folder_at(SparkFiles.getRootDirectory()).url(uuid.uuid4().hex)
+            folder, name = folder_at(SparkFiles.getRootDirectory()), uuid.uuid4().hex
+            url = folder.url(name)
+            weakref.finalize(self, folder.remove, name)
         else:
             return frame.localCheckpoint(eager=True)
         frame.write.parquet(url)

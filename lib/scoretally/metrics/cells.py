@@ -38,6 +38,11 @@ class Kind(IntEnum):
     REFERENCE = 5
 
 
+def remoteness(threshold: float) -> float:
+    """Orders the ways of deciding: a model's own predictions, and then its thresholds from 0.5 outwards."""
+    return -1.0 if threshold != threshold else abs(threshold - 0.5) + 1e-12 * (threshold > 0.5)
+
+
 @dataclass(frozen=True)
 class Model:
     """One model. Its ways of deciding are its own predictions, if it `decides`, and then its thresholds."""
@@ -73,7 +78,7 @@ class Model:
     @property
     def usual_thresholds(self) -> list[float]:
         """Its thresholds, from the nearest to 0.5 outwards."""
-        return sorted(self.thresholds, key=lambda threshold: abs(threshold - 0.5))
+        return sorted(self.thresholds, key=remoteness)
 
     @property
     def z(self) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from scoretally.errors import InputError, listing, suggestion
+from scoretally.metrics.cells import remoteness
 
 Row = dict[str, Any]
 
@@ -37,11 +38,6 @@ def choose(rows: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:
         instead = suggestion(str(wanted), map(str, choices)) if choices else f"Leave out {column}=."
         raise InputError(f"This result has no {column} {wanted!r}. {instead}")
     return rows if wanted is None else rows[rows[column] == wanted]
-
-
-def remoteness(threshold: float) -> float:
-    """Orders the ways of deciding: a model's own predictions, and then its thresholds from 0.5 outwards."""
-    return -1.0 if threshold != threshold else abs(threshold - 0.5) + 1e-12 * (threshold > 0.5)
 
 
 def at_one_threshold(metrics: pd.DataFrame) -> pd.DataFrame:

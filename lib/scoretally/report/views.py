@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from scoretally.excerpt import Excerpt, Segments, Source
+from scoretally.metrics.cells import remoteness
 from scoretally.report.headlines import TILES
-from scoretally.report.summary import Row, at_one_threshold, records, remoteness, segment_order
+from scoretally.report.summary import Row, at_one_threshold, records, segment_order
 from scoretally.spec import Spec
 
 _TABLES = ("metrics", "class_metrics", "confusion", "curves", "calibration")

@@ -54,10 +54,15 @@ class Rows:
         return next((model.score_type for model in self.models if model.score_type), "amount")
 
     @property
-    def segments_as_text(self) -> dict[str, Column]:
-        """Each segment column as a tally holds it."""
-        texts = {name: _text(F.col(name), kind) for name, kind in self.frame.dtypes if re.fullmatch(r"s\d+", name)}
-        return texts | {name: constant_array(bands, "string")[F.col(name)] for name, bands in self.bands.items()}
+    def segment_types(self) -> dict[str, str]:
+        """The segment columns, and their SQL types."""
+        return {name: kind for name, kind in self.frame.dtypes if re.fullmatch(r"s\d+", name)}
+
+    def as_text(self, name: str, value: Column) -> Column:
+        """A segment column's value as a tally holds it."""
+        if name in self.bands:
+            return constant_array(self.bands[name], "string")[value]
+        return _text(value, self.segment_types[name])
 
 
 def canonical_rows(source: DataFrame, spec: Spec, fields: Fields, task: Task, *, find_blanks: bool) -> Rows:

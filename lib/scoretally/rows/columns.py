@@ -18,6 +18,11 @@ def identifier(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def matched(name: str) -> str:
+    """A column's name as it is compared: case and padding do not matter."""
+    return name.strip().lower()
+
+
 def quoted(name: str) -> Column:
     """The column of exactly this name, whatever dots or quotes it holds."""
     return F.col(identifier(name))
@@ -143,15 +148,15 @@ class Field:
 
 def names_in(source: DataFrame) -> set[str]:
     """The names of the columns and the fields inside them, as they are matched."""
-    return {".".join(map(str.strip, path)).lower() for path, _ in _fields(source.schema, ())}
+    return {".".join(map(matched, path)) for path, _ in _fields(source.schema, ())}
 
 
 def find(source: DataFrame, name: str, option: str, called: str = "the input") -> Field:
-    """The column, or the field inside one, that an option names. Case and padding do not matter."""
+    """The column, or the field inside one, that an option names."""
     if not source.schema.fields:
         raise InputError("The input is empty: it has no columns.")
     known = list(_fields(source.schema, ()))
-    matches = [(path, kind) for path, kind in known if ".".join(map(str.strip, path)).lower() == name.strip().lower()]
+    matches = [(path, kind) for path, kind in known if ".".join(map(matched, path)) == matched(name)]
     matches = [(path, kind) for path, kind in matches if len(path) == 1] or matches
     if not matches:
         nearest = suggestion(name, (".".join(path) for path, _ in known))

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from scoretally.errors import InputError
+from scoretally.rows.columns import matched
 from scoretally.rows.refusals import other_encoding
 
 FIRST_LINES = 1_000
@@ -31,7 +32,7 @@ class Dialect:
 
     def has_decimal_commas(self, columns: Collection[str]) -> bool:
         """Whether some number in these columns is surely written with one."""
-        places = [at for at, name in enumerate(self.header) if name.strip().lower() in columns]
+        places = [at for at, name in enumerate(self.header) if matched(name) in columns]
         return any(_DECIMAL_COMMA.fullmatch(row[at]) for row in self.rows for at in places if at < len(row))
 
 
@@ -46,7 +47,7 @@ def dialect_of(text: str, wanted: Collection[str], encoding: str, separators: st
 
     def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
         cells = next(csv.reader([lines[choice[0]][: csv.field_size_limit()]], delimiter=choice[1]))
-        return len({cell.strip().lower() for cell in cells}.intersection(wanted)), -choice[0], len(cells)
+        return len({matched(cell) for cell in cells}.intersection(wanted)), -choice[0], len(cells)
 
     at, separator = max(((at, each) for at in range(len(lines[:_MOST_TITLE_LINES])) for each in separators), key=fit)
     body = [f"{line}\n" for line in lines[at:]]
@@ -55,7 +56,7 @@ def dialect_of(text: str, wanted: Collection[str], encoding: str, separators: st
     header, *rows = csv.reader(
         (re.sub(f'([^"\n{separator}]{{1000}})[^"\n{separator}]+', r"\1", line) for line in body), delimiter=separator
     )
-    if any("\ufffd" in name for name in header) and not set(wanted) <= {name.strip().lower() for name in header}:
+    if any("\ufffd" in name for name in header) and not set(wanted) <= {matched(name) for name in header}:
         raise InputError(f"The CSV header {other_encoding(encoding)}")
     return Dialect(separator, multiline, lines[:at], header, rows)
 

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from scoretally.errors import InputError
-from scoretally.rows.columns import quoted
+from scoretally.rows.columns import matched, quoted
 from scoretally.rows.csv_dialect import FIRST_LINES, Dialect, dialect_of, require_distinct
 from scoretally.rows.paths import Files, escaped
 from scoretally.rows.refusals import other_encoding, refusal
@@ -51,14 +51,14 @@ def read_csv(spark: SparkSession, files: Files, spec: Spec) -> DataFrame:
     cells = {name: _decoded(name, spec.encoding) for name in frame.columns}
     return frame.select(
         [
-            (_pointed(cell) if commas and not _matched([name]) & as_typed else cell).alias(name)
+            (_pointed(cell) if commas and matched(name) not in as_typed else cell).alias(name)
             for name, cell in cells.items()
         ]
     )
 
 
 def _matched(names: Sequence[str]) -> set[str]:
-    return {name.strip().lower() for name in names}
+    return set(map(matched, names))
 
 
 def _dialect(spark: SparkSession, globs: list[str], files: Files, spec: Spec) -> Dialect:

@@ -6,6 +6,7 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
 from scoretally.errors import InputError
+from scoretally.rows.columns import matched
 from scoretally.session import setting
 from scoretally.spec import Spec
 
@@ -17,9 +18,9 @@ def from_pandas(spark: SparkSession, rows: pd.DataFrame, spec: Spec) -> DataFram
     rows = rows.dropna(how="all")
     rows = rows.reset_index([name for name in rows.index.names if name is not None and name not in rows.columns])
     rows = rows.rename(columns=str)
-    named = {name.strip().lower() for name in spec.columns}
+    named = {matched(name) for name in spec.columns}
     # The other names stay, so that a misspelt one gets its suggestion and no row looks blank.
-    used = [name.strip().lower() in named or name.lower() in (spec.where or "").lower() for name in rows.columns]
+    used = [matched(name) in named or name.lower() in (spec.where or "").lower() for name in rows.columns]
     columns = [_plain(rows.iloc[:, at]) if keep else pd.Series(True, rows.index) for at, keep in enumerate(used)]
     plain = pd.concat(columns, axis=1, keys=rows.columns)
 

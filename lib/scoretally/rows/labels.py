@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from scoretally.errors import InputError, listing
-from scoretally.rows.columns import Field, find, is_empty, names_in, quoted
+from scoretally.rows.columns import Field, find, is_empty, matched, names_in, quoted
 from scoretally.spec import Spec
 
 
@@ -23,7 +23,7 @@ def with_labels(
     if not spec.key:
         raise InputError("--labels needs --key: the column that a label shares with its prediction.")
     ours, theirs = names_in(predictions), names_in(labels)
-    wanted = {name.strip().lower(): name for name in spec.columns}
+    wanted = {matched(name): name for name in spec.columns}
     borrowed = [name for key, name in wanted.items() if name == spec.label or (key in theirs and key not in ours)]
     pairs = [(find(predictions, name, "key"), find(labels, name, "key", "--labels")) for name in spec.key]
 
@@ -45,9 +45,9 @@ def with_labels(
     own = [
         name
         for name in predictions.columns
-        if unknown or any(f"{each}.".startswith(f"{name.strip().lower()}.") for each in wanted)
+        if unknown or any(f"{each}.".startswith(f"{matched(name)}.") for each in wanted)
     ]
-    own = [name for name in own if name.strip().lower() != spec.label.strip().lower()]
+    own = [name for name in own if matched(name) != matched(spec.label)]
     matches = [_comparable(left, right) == F.col(key) for key, (left, right) in zip(keys, pairs, strict=True)]
     joined = (
         predictions.select(*map(quoted, own))

@@ -11,6 +11,7 @@ from scoretally.connectors import MARKS
 from scoretally.errors import InputError
 from scoretally.rows.columns import identifier
 from scoretally.rows.paths import escaped, fixed_part, listed
+from scoretally.spec.options import is_url
 
 #: A table's rows, and the snapshot that they are of.
 Pinned = tuple[DataFrame, str | None]
@@ -39,7 +40,7 @@ def _possible_roots(path: str) -> list[str]:
 
 def read_lake(spark: SparkSession, lake: str, path: str) -> Pinned:
     """The table in a folder."""
-    location = path if "://" in path else str(Path(path).resolve())
+    location = path if is_url(path) else str(Path(path).resolve())
     version: str | None
     try:
         if lake == "delta":

@@ -10,5 +10,5 @@ def other_encoding(encoding: str) -> str:
 
 
 def refusal(message: str | Column) -> Column:
-    """Stops a job that evaluates it, with a message for the user. `sources.explaining_bad_files` finds it."""
+    """Stops a job that evaluates it, with a message for the user. `bad_files` finds it."""
     return F.raise_error(F.concat(F.lit("<refused>"), F.lit(message), F.lit("</refused>")))

@@ -1,19 +1,17 @@
 """Opening the input."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import reduce
-from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from scoretally.errors import InputError
+from scoretally.rows.bad_files import explaining_bad_files
 from scoretally.rows.columns import is_empty, quoted
-from scoretally.rows.csv_dialect import FIRST_LINES
-from scoretally.rows.csv_files import RAGGED, read_csv
+from scoretally.rows.csv_files import read_csv
 from scoretally.rows.filters import filtered, filtered_text
 from scoretally.rows.json_files import read_json
 from scoretally.rows.lakes import Pinned, lake_at, read_lake, read_table
@@ -26,38 +24,6 @@ _FOR_FILES = {
     "spark.sql.sources.partitionColumnTypeInference.enabled": "false",  # or `007` would be 7
     "spark.sql.legacy.parquet.nanosAsLong": "true",  # or the timestamps that pandas writes would fail the whole file
     "spark.sql.legacy.javaCharsets": "true",
-}
-
-#: What Spark says of a bad file, anywhere in its chain of causes, and what we say instead.
-_BAD_FILES = {
-    # The readers' own guards, which can raise only inside a job.
-    r"(?:USER_RAISED_EXCEPTION\]|RuntimeException:) <refused>([\s\S]*?)</refused>": "{}",
-    r"Malformed CSV record:? ?(.*?)(?: SQLSTATE: \w+)?(?:\n|$)": (
-        f"{RAGGED}{{}}\n"
-        f"Quote cells that hold the separator. Line breaks in cells need one in the first {FIRST_LINES:,} lines; "
-        "otherwise use Parquet."
-    ),
-    r"reading file (\S+?\.(?:gz|bz2))\b[\s\S]*?(?:EOFException|ZipException|not a gzip file|CRC|crc check)": (
-        "{} is cut short, damaged or not compressed as its name says. Copy or write it again."
-    ),
-    r"Conflicting (directory structures|partition column names)": (
-        "The input has conflicting {}, so it is not one partitioned table. "
-        "Load its parts with Spark and pass their union to scoretally.evaluate."
-    ),
-    r"CSV header does not conform[\s\S]*?CSV file: (\S+)": "{} has other columns than the rest, or another order.",
-    r"(\S+) is not a Parquet file": "{} is not a whole Parquet file. For another format, add --input-format.",
-    r"Malformed ORC file (\S+?)\.? ": "{} is not a whole ORC file.",
-    r"(INVALID_JSON_RECORD_TYPE|MALFORMED_RECORD_IN_PARSING)[\s\S]*json": (
-        "A line is not a JSON object, or its text is in another encoding. "
-        "JSON Lines has one object on each line, in UTF-8 unless --encoding says otherwise."
-    ),
-    r"(?:COLUMN_ALREADY_EXISTS\] The column|duplicate column\(s\).*?:) (`.*?`)": (
-        "The input has the column {} twice, perhaps in two cases."
-    ),
-    r'No FileSystem for scheme:? "?(\w+)': "Spark cannot open {}:// paths. For Amazon S3, write s3a://.",
-    r"UnsupportedCharsetException: (\S+)": "Java does not know the --encoding {}. Save the file as UTF-8.",
-    r"PARQUET_COLUMN_DATA_TYPE_MISMATCH\] (.*)": "The Parquet files disagree about a column's type. {}",
-    r"(\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO)\].*?\.) ": "An expression cannot be applied to the input: {}",
 }
 
 
@@ -102,21 +68,6 @@ def reading(spark: SparkSession, spec: Spec) -> Iterator[None]:
             stack.enter_context(setting(spark, key, value))
         stack.enter_context(explaining_bad_files())
         yield
-
-
-@contextmanager
-def explaining_bad_files() -> Iterator[None]:
-    """Turn Spark's failures that the input caused into an `InputError`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        trace = f"{error}\n{getattr(error, 'getStackTrace', str)()}"
-        for pattern, message in _BAD_FILES.items():
-            if found := re.search(pattern, trace):
-                raise InputError(message.format(unquote(found[1])[:300])) from None
-        raise
 
 
 def without_blank_rows(source: DataFrame) -> DataFrame:

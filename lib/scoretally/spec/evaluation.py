@@ -32,11 +32,13 @@ from scoretally.spec.options import (
     commas,
     days_between,
     in_order,
+    is_url,
     several,
 )
 from scoretally.tables import OVERALL
 
 MAX_MODELS = 50
+MAX_SLICINGS = 100
 MAX_DAYS = 1_000
 WHY_DATE = "Results are stored by the day that they describe, and a default day could overwrite history."
 
@@ -84,7 +86,7 @@ def _encoding(name: str) -> str:
 
 def recorded(location: str) -> str:
     """A location as `runs` holds it: the same from any working folder, and without credentials."""
-    return redact(location).rstrip("/") if re.match(r"[A-Za-z][\w+.-]*:/", location) else str(Path(location).resolve())
+    return redact(location).rstrip("/") if is_url(location) else str(Path(location).resolve())
 
 
 class Spec(Options):
@@ -156,6 +158,7 @@ class Spec(Options):
             "Give a model to evaluate, with --score or --prediction.": not self.models,
             f"One run takes at most {MAX_MODELS} models.": len(self.models) > MAX_MODELS,
             f"One run takes at most {MAX_THRESHOLDS} thresholds.": len(self.threshold) > MAX_THRESHOLDS,
+            f"One run takes at most {MAX_SLICINGS} slicings.": len(self.slicings) > 1 + MAX_SLICINGS,
             "--threshold needs a --score to apply to.": self.threshold and not self.score,
             f"--threshold {listing(outside)} is not a probability. For other scores add --score-type raw.": (
                 outside and self.score_type == "probability"

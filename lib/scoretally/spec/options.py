@@ -147,3 +147,8 @@ def days_between(first: datetime.date, last: datetime.date) -> list[datetime.dat
     if first > last:
         raise InputError(f"--from {first} is after --to {last}.")
     return [first + datetime.timedelta(days) for days in range((last - first).days + 1)]
+
+
+def is_url(location: str) -> bool:
+    """Whether a location begins with a scheme, and so is not a plain path."""
+    return bool(re.match(r"[A-Za-z][\w+.-]*:/", location))

@@ -1,11 +1,11 @@
 """The few things that a store needs of a file system. Paths are relative to the folder, with `/` between names."""
 
-import re
 from collections.abc import Callable
 from typing import Protocol
 
 from scoretally.errors import InputError
 from scoretally.spec import flag
+from scoretally.spec.options import is_url
 from scoretally.store.hadoop import HadoopFolder
 from scoretally.store.local import LocalFolder
 
@@ -44,7 +44,7 @@ class Folder(Protocol):
 
 def is_remote(location: str) -> bool:
     """Whether a location is a URL of something other than this machine's files."""
-    return bool(re.match(r"(?!file:)[A-Za-z][\w+.-]*:/", location))
+    return is_url(location) and not location.startswith("file:")
 
 
 def folder_at(location: str) -> Folder:

@@ -32,7 +32,7 @@ def publish(folder: Folder, spec: Spec, frames: Mapping[str, Rows], runs: Sequen
     folder.require_writable("out")
     days = {run["date"] for run in runs}
     with closing(Staging(folder, runs[0]["run_id"], spec.models, days, publishing=True)) as staging:
-        check_replaceable(folder, spec, runs[0]["date_from"] if runs[0]["rolled_up_days"] else None)
+        check_replaceable(folder, spec, [run for run in runs if run["rolled_up_days"]])
 
         def place(table: str, run: Run) -> str:
             day, file = (run["date"] - spec.days[0]).days, spec.models.index(run["model"])

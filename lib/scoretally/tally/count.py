@@ -41,7 +41,7 @@ def count(rows: Rows, splits: Splits, spec: Spec, plan: Plan, keep: Callable[[Da
     if plan.tasks:
         cells = cells.repartition(plan.tasks, *(name for name in cells.columns if name not in measures))
 
-    tally = key.unpacked(keep(merge(cells).drop("bypass")), rows)
+    tally = key.unpacked(keep(key.in_text(merge(cells).drop("bypass"), rows)))
     unmeasured = {
         "step": F.lit(splits.elsewhere),
         "part": F.lit(0.0),

@@ -67,7 +67,7 @@ class Key:
             }
             digits = first | codes | last
             for strides in ({} if plan.crowded else _strides(digits, rows), {}):
-                key = cls(digits, strides, common, grains, dict(rows.frame.dtypes))
+                key = cls(digits, strides, common, grains, rows.segment_types)
                 if math.prod(digits.values()) * key._lowest_unit < 2**_LONG_BITS:
                     return key
         raise InputError("So many classes, models and days do not fit in one scan. Take fewer days at a time.")
@@ -91,10 +91,10 @@ class Key:
         """Repeat each cell for each `grain`, with that grain's own segment as `code_0`, `value_0`, `code_1`, ..."""
         several, grain = len(self.grains) > 1, F.col("grain")
         cells = cells.withColumn("grain", F.explode(F.lit(list(range(len(self.grains))))) if several else F.lit(0))
-        texts, columns = rows.segments_as_text, dict[str, Column]()
+        columns: dict[str, Column] = {}
         for index, names in enumerate(self.grains):
             for at, name in enumerate(names):
-                code, value = F.lit(0), texts[name] if several else F.col(name)
+                code, value = F.lit(0), rows.as_text(name, F.col(name)) if several else F.col(name)
                 if name in self.common:
                     code = F.col(f"{name}_code")
                     value = F.when(code > 0, "").otherwise(value) if several else value
@@ -119,23 +119,26 @@ class Key:
         steady = [name for name in (*more, *self._values) if name not in varying]
         return [*map(F.col, steady), packed.alias("key"), *map(F.col, varying)]
 
-    def unpacked(self, tally: DataFrame, rows: Rows) -> DataFrame:
-        """Put the key's parts in its place, with the segment columns as text."""
+    def in_text(self, tally: DataFrame, rows: Rows) -> DataFrame:
+        """Make the values text, as those of several grains already are. Not every type can be stored as it is."""
+        names = zip(self._values, self.grains[0], strict=True) if len(self.grains) == 1 else ()
+        return with_columns(tally, {value: rows.as_text(name, F.col(value)) for value, name in names})
+
+    def unpacked(self, tally: DataFrame) -> DataFrame:
+        """Put the key's parts in its place, once it is `in_text`."""
         parts = {
             name: (F.call_function("div", F.col("key"), F.lit(unit)) % self.digits[name]).cast("int")
             for name, unit in self._units.items()
         }
-        several, segments = len(self.grains) > 1, dict[str, Column]()
+        segments: dict[str, Column] = {}
         for index, names in enumerate(self.grains):
             for at, name in enumerate(names):
                 own = F.col(f"value_{at}")
                 if name in self.common:
-                    known = self._value_of(name, parts[f"code_{at}"])
-                    own = F.coalesce(known.cast("string") if several else known, own)
+                    own = F.coalesce(self._value_of(name, parts[f"code_{at}"]).cast("string"), own)
                 segments[name] = F.when(parts["grain"] == index, own).otherwise(segments.get(name))
         kept = {name: value for name, value in parts.items() if not name.startswith("code_")}
-        tally = tally.withColumns(dict(sorted(segments.items())) | kept).drop("key", *self._values)
-        return tally if several else with_columns(tally, rows.segments_as_text)
+        return tally.withColumns(dict(sorted(segments.items())) | kept).drop("key", *self._values)
 
     @property
     def _lowest_unit(self) -> int:

@@ -66,7 +66,8 @@ def differences(
     hint: Hint,
 ) -> DataFrame:
     """By segment `id` and `side`: `rows`, and the sums of `metrics.paired.Differences`, numbered by contrast."""
-    frame, champion = with_columns(rows.frame.where(is_used()), rows.segments_as_text), spec.champion_position
+    texts = {name: rows.as_text(name, F.col(name)) for name in rows.segment_types}
+    frame, champion = with_columns(rows.frame.where(is_used()), texts), spec.champion_position
     if "day" not in frame.columns:
         frame = frame.withColumn("day", F.lit(0))
     ranked = sorted({model for each in contrasts if each.metric == "roc_auc" for model in (each.model, champion)})

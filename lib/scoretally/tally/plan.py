@@ -57,12 +57,17 @@ def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int]
     cells = each * sum(segments[names] for names in grains)
     emitted = rows * len(models) * len(grains)
     sparse = cells > max(emitted, each * MANY_SEGMENTS) and models[0].task == "binary" and each > BINS
-    spread = emitted if sparse or (spec.tolerance == 0 and rows < math.inf) else 0
+    spread = emitted if sparse or (is_exact(spec, models) and rows < math.inf) else 0
     tasks = tasks_for(spread) if spread > CELLS_A_TASK else None
     crowded = cells > _CACHED_CELLS or bool(tasks)
     # Days seldom crowd the cache, since they mostly come one after another, but each needs room.
     table_bits = 16 if crowded else min(max(18, (2 * cells * len(spec.days or [0])).bit_length()), 20)
     return Plan(tuple(grains), crowded, table_bits, sparse, tasks)
+
+
+def is_exact(spec: Spec, models: tuple[Model, ...]) -> bool:
+    """Whether every distinct score is asked to have a cell."""
+    return spec.tolerance == 0 and any("Ranking" in model.reads for model in models)
 
 
 def tasks_for(cell_count: float) -> int:

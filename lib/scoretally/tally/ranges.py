@@ -22,18 +22,20 @@ def by_range(scores: DataFrame, cuts: list[tuple[int, float]], sliced: Callable[
     """Add `range` to a tally's score cells. Cells of different ranges never overlap.
 
     Each curve that `sliced` gives also gets one extra row a range, with a `slicing` and no `grain`. It has the weights
-    in the higher ranges: the positives' in `high`, and the negatives' in `low`. Two more columns would slow every cell.
+    in the higher ranges, the positives' in `high` and the negatives' in `low`, and the whole curve's number of cells in
+    `rows`. More columns would slow every cell.
     """
     cells, positive = _with_range(scores, cuts), (F.col("actual") == F.col("scored")).alias("positive")
-    totals = sliced(merge(cells.select(*segment_key(cells), "grain", "model", "scored", "range", positive, "weight")))
+    sizes = [F.col("weight"), F.lit(1).alias("rows")]
+    totals = sliced(merge(cells.select(*segment_key(cells), "grain", "model", "scored", "range", positive, *sizes)))
     curve = [*segment_key(totals), "model", "scored"]
     sides = {"high": F.col("positive"), "low": ~F.col("positive")}
     totals = totals.groupBy(*curve, "range").agg(
-        *(F.sum(F.when(side, F.col("weight"))).alias(name) for name, side in sides.items())
+        F.sum("rows").alias("rows"), *(F.sum(F.when(side, F.col("weight"))).alias(name) for name, side in sides.items())
     )
     higher = Window.partitionBy(*curve).orderBy(F.desc("range")).rowsBetween(Window.unboundedPreceding, -1)
     above = totals.withColumns({name: F.coalesce(F.sum(name).over(higher), F.lit(0.0)) for name in sides})
-    return union([cells, above.withColumn("rows", F.lit(0).cast("long"))])
+    return union([cells, above.withColumn("rows", F.sum("rows").over(Window.partitionBy(*curve)))])
 
 
 def _with_range(cells: DataFrame, cuts: list[tuple[int, float]]) -> DataFrame:
