@@ -201,7 +201,9 @@ def test_many_small_segments_are_exact_in_one_scan(spark, shape, binned_overall)
     assert 10 < points["7"] <= 31 < points["0"]
 
 
-@pytest.mark.parametrize(("score_type", "shift"), [("probability", 0), pytest.param("raw", -0.3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("score_type", "shift"), [("probability", 0), pytest.param("raw", -0.3, marks=pytest.mark.slow)]
+)
 def test_a_score_that_most_rows_share_needs_no_second_scan(spark, monkeypatch, score_type, shift):
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 20_000)
     frame = predictions(40_000)

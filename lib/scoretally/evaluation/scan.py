@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -129,15 +129,17 @@ class Scanner:
             log.info("Counting the segments")
             rows, counts = count_segments(self.source, self._groupings())
             require_within_limits(self.spec, models, segments := by_grain(counts), rows)
-        named = zip(self.spec.segment_columns, self.fields.segments, strict=True)
-        common = {
-            name: texts
-            for name, field in named
-            if name not in self.spec.bucket and (texts := self.census.common.get(field.name))
-        }
         return replace(
-            plan_of(self.spec, models, segments, rows), common=common, ties=ties_of(models, self.census.scores)
+            plan_of(self.spec, models, segments, rows), common=self._common(), ties=ties_of(models, self.census.scores)
         )
+
+    def _common(self) -> dict[str, Mapping[int, str]]:
+        """The segments to give codes. Under Comet, looking them up would make the scan twenty times as slow."""
+        if "Comet" in (self.source.sparkSession.conf.get("spark.plugins", None) or ""):
+            return {}
+        named = zip(self.spec.segment_columns, self.fields.segments, strict=True)
+        found = {name: self.census.common.get(field.name) for name, field in named if name not in self.spec.bucket}
+        return {name: values for name, values in found.items() if values}
 
     def _task(self) -> Task:
         """Decide from the first rows if they are enough, and else from them all."""
