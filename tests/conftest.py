@@ -61,7 +61,6 @@ def binned(monkeypatch):
 def many_small(monkeypatch):
     """Treat a few segments of some hundred rows as very many, and 2,000 cells as all that a task can hold."""
     monkeypatch.setattr("scoretally.rows.census.SMALL_INPUT", 1000)
-    for module in ("evaluation.scan", "tally.plan"):
-        monkeypatch.setattr(f"scoretally.{module}.MANY_SEGMENTS", 5)
+    monkeypatch.setattr("scoretally.tally.plan.MANY_SEGMENTS", 5)
     monkeypatch.setattr("scoretally.tally.plan.CELLS_A_TASK", 2000)
     monkeypatch.setattr("scoretally.evaluation.slicing._MOST_SMALL", 1500)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
-from typer.testing import CliRunner
 
 from nightly import over_days
 from processes import ROOT, run
@@ -71,21 +70,19 @@ def test_the_manuals_commands_have_only_flags_that_exist():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("spark")
-def test_the_manuals_commands_run(tmp_path, monkeypatch):
+def test_the_manuals_commands_run(tmp_path):
     """All but those for S3 and Iceberg, which `systems` runs against servers of its own."""
-    monkeypatch.chdir(tmp_path)
     for name, rows in manuals_data().items():
         (tmp_path / name).mkdir()
         rows.to_parquet(tmp_path / name / "rows.parquet")
     (tmp_path / "churn.yaml").write_text(*blocks("docs/nightly.md", "yaml")[:1])
-    monkeypatch.setattr("scoretally.cli.jobs.for_small_files", lambda _: {})  # the tests' own Spark stays as it is
 
     found = commands_in("docs/tasks.md", "docs/nightly.md", "docs/report.md")
     assert len(found) > 12
-    for words in found:
-        done = CliRunner().invoke(app, words, catch_exceptions=False)
-        assert done.exit_code == 0, (words, done.output)
+    # In one process, so that Spark starts once.
+    each = f"for words in {found}: assert not app(words, standalone_mode=False), words"
+    done = run("-c", f"from scoretally.cli.commands import app\n{each}", cwd=tmp_path, program="python")
+    assert done.returncode == 0, done.stderr
     assert {"metrics", "monthly", "report.html"} <= {path.name for path in tmp_path.iterdir()}
 
 

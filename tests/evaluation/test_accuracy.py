@@ -156,7 +156,7 @@ def test_the_udfs_load_where_scoretally_is_not_installed():
 @pytest.mark.core
 def test_slicings_that_are_tallied_apart_give_the_same_numbers(spark, monkeypatch):
     apart = Plan((("region", "plan"), ("shop",), ("size",)), crowded=True)
-    monkeypatch.setattr("scoretally.evaluation.scan.plan_of", lambda *_: apart)
+    monkeypatch.setattr("scoretally.tally.plan.plan_of", lambda *_: apart)
     frame = predictions(3000).assign(shop=lambda rows: rows.index % 3, size=lambda rows: rows.index % 2)
     result = scoretally.evaluate(frame, **OPTIONS | {"by": ["plan", "region,plan", "shop", "size"]})
     oracle.assert_segments_agree(result, frame, truth)
@@ -168,6 +168,14 @@ def test_slicing_by_an_id_is_refused_before_the_tally(spark):
     rows = spark.range(3_000_000).selectExpr("id", "id % 2 AS y", "0.5D AS p")
     with pytest.raises(scoretally.InputError, match=r"--by id makes about [23],.00,000 segments, and the limit is"):
         scoretally.evaluate(rows, label="y", score="p", by="id")
+
+
+@pytest.mark.slow
+def test_an_id_is_refused_also_where_its_rows_come_together(spark, monkeypatch):
+    monkeypatch.setattr("scoretally.tally.plan.MAX_SEGMENTS", 1000)
+    rows = spark.range(1_000_000, numPartitions=2).selectExpr("id div 500 AS user", "id % 2 AS y", "0.5D AS p")
+    with pytest.raises(scoretally.InputError, match=r"--by user makes about [12],.00 segments"):
+        scoretally.evaluate(rows, label="y", score="p", by="user")
 
 
 @pytest.mark.core

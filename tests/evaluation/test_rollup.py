@@ -57,9 +57,11 @@ def test_missing_and_unlike_days_are_refused_by_name(month, tmp_path):
     assert "above the tolerance in 5 segments" in result.notices[-1]
     assert row_of(result, "roc_auc").note == "the error bound is above the tolerance"
 
-    scoretally.rollup(month, **days(6), out=tmp_path / "weekly")
-    with pytest.raises(InputError, match="The stored rollup has 2027-01-02 to 2027-01-04, and this one does not"):
-        scoretally.rollup(tmp_path, **days(6), allow_missing_days=True, out=tmp_path / "weekly")
+    week = {**days(6), "allow_missing_days": True, "out": tmp_path / "weekly"}
+    scoretally.rollup(tmp_path, **week)
+    shutil.rmtree(tmp_path / "runs" / "date=2027-01-05")
+    with pytest.raises(InputError, match="The stored rollup has 2027-01-05, and this one does not"):
+        scoretally.rollup(tmp_path, **week)
 
     scoretally.evaluate(MONTH[:100], **JOB, out=tmp_path, date=day(3))
     with pytest.raises(

@@ -1,8 +1,6 @@
 """From a source to a tally whose rows have passed the input rules."""
 
 import logging
-import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +8,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from scoretally.errors import InputError
+from scoretally.evaluation.planning import groupings, planned
 from scoretally.evaluation.workspace import Workspace
-from scoretally.metrics.cells import Model
 from scoretally.rows.canonical import Rows, canonical_rows
-from scoretally.rows.census import Census, count_segments, take_census
+from scoretally.rows.census import Census, take_census
 from scoretally.rows.checks import enforce_limits
-from scoretally.rows.columns import Field
 from scoretally.rows.fields import Fields
 from scoretally.rows.sources import without_blank_rows
 from scoretally.rows.task import Task, decide_task
@@ -24,20 +21,11 @@ from scoretally.spec import Spec
 from scoretally.tally.audit import Audit, audit
 from scoretally.tally.count import count
 from scoretally.tally.grid import DISTINCT, Splits
-from scoretally.tally.plan import (
-    MANY_SEGMENTS,
-    MAX_CELLS,
-    Grain,
-    Plan,
-    candidates,
-    cells_a_segment,
-    is_exact,
-    plan_of,
-    require_within_limits,
-    ties_of,
-)
+from scoretally.tally.plan import Plan, is_exact
 
 log = logging.getLogger("scoretally")
+
+_TABLE_BITS = "spark.sql.codegen.aggregate.fastHashMap.capacityBit"
 
 
 @dataclass(frozen=True)
@@ -67,16 +55,14 @@ class Scanner:
         task = self._task()
         rows = canonical_rows(self.source, self.spec, self.fields, task, find_blanks=self.find_blanks)
 
-        plan = self.plan = self.plan or self._plan(rows.models)
+        plan = self.plan = self.plan or planned(self.source, self.spec, self.fields, self.census, rows.models)
         if self.census.small or plan.sparse or is_exact(self.spec, rows.models):
             splits = Splits(elsewhere=DISTINCT)
         elif not splits.exact:
             splits = replace(splits, ties=plan.ties)
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
-        with tuned(
-            self.source.sparkSession, "spark.sql.codegen.aggregate.fastHashMap.capacityBit", str(plan.table_bits)
-        ):
+        with tuned(self.source.sparkSession, _TABLE_BITS, str(plan.table_bits)):
             tally = count(rows, splits, self.spec, plan, partial(self.workspace.keep, large=bool(plan.tasks)))
         found = audit(tally, rows)
         failed = {check for totals in found.days for check in totals.left_out}
@@ -99,47 +85,10 @@ class Scanner:
         log.info("Finding the classes")
         classes = [] if self.spec.task == "regression" else self.fields.of_classes
         if whole:  # counting segments too could cost as much as the scan
-            counted, first = take_census(self.source, classes, whole=True), self.census
-            return replace(counted, segments=first.segments, common=first.common, scores=first.scores)
-        return take_census(self.source, classes, self._groupings(), self.fields.single_scores, whole=False)
-
-    def _groupings(self) -> list[list[Field]]:
-        """A band is one of few, whatever the values that it is made from."""
-        fields = dict(zip(self.spec.segment_columns, self.fields.segments, strict=True))
-        return [[fields[name] for name in grain if name not in self.spec.bucket] for grain in candidates(self.spec)]
-
-    def _plan(self, models: tuple[Model, ...]) -> Plan:
-        """Where the first rows show very many segments or cells, those are counted before anything is shuffled."""
-
-        def by_grain(counts: Sequence[int]) -> dict[Grain, int]:
-            bands = [math.prod(len(self.spec.bucket.get(name, ())) + 1 for name in grain) for grain in grains]
-            return {grain: max(1, count * times) for grain, count, times in zip(grains, counts, bands, strict=True)}
-
-        grains = candidates(self.spec)
-        if self.census.small:
-            return Plan((self.spec.segment_columns,))
-        segments, rows = by_grain(self.census.segments), math.inf
-        most = max(segments[grain] for grain in grains[1:] or grains)
-        varied = any(len(seen) > seen.total() / 2 for seen in self.census.scores.values())
-        if (
-            (is_exact(self.spec, models) and varied)
-            or most > MANY_SEGMENTS
-            or most * cells_a_segment(models) > MAX_CELLS
-        ):
-            log.info("Counting the segments")
-            rows, counts = count_segments(self.source, self._groupings())
-            require_within_limits(self.spec, models, segments := by_grain(counts), rows)
-        return replace(
-            plan_of(self.spec, models, segments, rows), common=self._common(), ties=ties_of(models, self.census.scores)
-        )
-
-    def _common(self) -> dict[str, Mapping[int, str]]:
-        """The segments to give codes. Under Comet, looking them up would make the scan twenty times as slow."""
-        if "Comet" in (self.source.sparkSession.conf.get("spark.plugins", None) or ""):
-            return {}
-        named = zip(self.spec.segment_columns, self.fields.segments, strict=True)
-        found = {name: self.census.common.get(field.name) for name, field in named if name not in self.spec.bucket}
-        return {name: values for name, values in found.items() if values}
+            counted = take_census(self.source, classes, whole=True)
+            return replace(self.census, spellings=counted.spellings, complete=True, overflowing=counted.overflowing)
+        by = groupings(self.spec, self.fields)
+        return take_census(self.source, classes, by, self.fields.single_scores, whole=False)
 
     def _task(self) -> Task:
         """Decide from the first rows if they are enough, and else from them all."""

@@ -13,13 +13,14 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from scoretally.rows.classes import Spellings
-from scoretally.rows.columns import Field
+from scoretally.rows.columns import Field, with_columns
 
 #: An input of up to this many rows is read whole by the first census, and evaluated exactly.
 SMALL_INPUT = 100_000
 MAX_CLASSES = 10_000
 _MOST_COMMON = 1_000
 _SAMPLED = 0.005
+_FEWEST_SORTED = 30
 _MOST_SPELLINGS = 2 * MAX_CLASSES
 
 
@@ -33,6 +34,8 @@ class Census:
     spellings: Mapping[str, Spellings]
     #: About how many segments each grouping has. Only plans and limits rest on it, never a result.
     segments: Sequence[int]
+    #: Whether new segments keep coming as old ones end, so that there may be any number of them.
+    is_sorted: bool
     #: The common values of each segment column of text or integers, by their hashes, from the commonest down.
     common: Mapping[str, Mapping[int, str]]
     #: A sample of each model's scores, if it gives one number a row.
@@ -66,12 +69,18 @@ def take_census(
         F.lit(0),
         *(field.comparable for field in distinct),
         *(F.when(F.rand(0) < _SAMPLED, field.number()) for field in scores.values()),
-        *map(_mark, groupings),
+        *map(_mark, [*groupings, *groupings]),  # again for the later half of the rows
         *(F.concat(F.hash(field.value).cast("string"), F.lit(":"), field.value.cast("string")) for field in texts),
     ]
-    first_score, first_grouping, first_text = accumulate([1 + len(distinct), len(scores), len(groupings)])
+    first_score, first_grouping, first_late, first_text = accumulate(
+        [1 + len(distinct), len(scores), *[len(groupings)] * 2]
+    )
     values = source.select([value.alias(f"place_{at}") for at, value in enumerate(places)])
-    counted = (values if whole else values.limit(SMALL_INPUT + 1)).groupBy(*values.columns).count()
+    if not whole:
+        is_late = F.monotonically_increasing_id() >= SMALL_INPUT // 2
+        late = {name: F.when(is_late, F.col(name)) for name in values.columns[first_late:first_text]}
+        values = with_columns(values.limit(SMALL_INPUT + 1), late)
+    counted = values.groupBy(*values.columns).count()
     lists = [F.col(name) if kind.startswith("array") else F.array(name) for name, kind in values.dtypes]
     stacked = counted.select(F.posexplode(F.array([each.cast("array<string>") for each in lists])), "count")
     listed = (
@@ -85,7 +94,7 @@ def take_census(
     is_grouping = place.between(first_grouping, first_text - 1)
     text = F.when(is_grouping, F.least(rows, F.lit(3)).cast("string")).otherwise(F.col("text"))
     brief = listed.where((place < first_text) | (rows > SMALL_INPUT // _MOST_COMMON)).groupBy("pos", text)
-    most = 2 + (len(distinct) + len(scores)) * _MOST_SPELLINGS + 3 * len(groupings) + len(texts) * _MOST_COMMON
+    most = 2 + (len(distinct) + len(scores)) * _MOST_SPELLINGS + 6 * len(groupings) + len(texts) * _MOST_COMMON
     found: list[dict[str | None, int]] = [{} for _ in places]
     for at, spelling, count in (
         brief.agg(F.sum(F.when(is_grouping, 1).otherwise(rows))).orderBy("pos").limit(most).collect()
@@ -95,7 +104,8 @@ def take_census(
     small = sum(found[0].values()) <= SMALL_INPUT
     return Census(
         spellings={field.name: seen for field, seen in zip(distinct, found[1:], strict=False)},
-        segments=[_segments(met, complete=whole or small) for met in found[first_grouping:first_text]],
+        segments=[_segments(met, complete=whole or small) for met in found[first_grouping:first_late]],
+        is_sorted=any(map(_is_sorted, found[first_grouping:first_late], found[first_late:first_text])),
         common={field.name: _by_hash(seen) for field, seen in zip(texts, found[first_text:], strict=True)},
         scores={
             model: Counter({float(text): rows for text, rows in seen.items() if text})
@@ -133,3 +143,9 @@ def _segments(met: Spellings, *, complete: bool) -> int:
     """Chao's estimate: the more segments were met just once, the more have not been met at all."""
     once, twice = met.get("1", 0), met.get("2", 0)
     return sum(met.values()) + (0 if complete else once * (once - 1) // (2 * (twice + 1)))
+
+
+def _is_sorted(met: Spellings, met_late: Spellings) -> bool:
+    """Whether there are many segments of several rows, and the later half of the rows has only about half of them."""
+    several = met.get("3", 0)
+    return several >= _FEWEST_SORTED and sum(met_late.values()) < 0.6 * several
