@@ -33,6 +33,7 @@ def local_settings() -> dict[str, str]:
         "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC"
         + " -XX:+UseTransparentHugePages" * (sys.platform == "linux"),
         "spark.sql.codegen.aggregate.map.vectorized.enable": "true",
+        "spark.sql.codegen.cache.maxEntries": "2000",  # one run compiles about the default 100 classes
         # Each task fills its own hash table and ships it, so fewer and longer tasks are quicker.
         "spark.sql.files.maxPartitionBytes": "512m",
         "spark.sql.shuffle.partitions": str(2 * cores),

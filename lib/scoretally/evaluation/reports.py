@@ -52,9 +52,10 @@ def for_udf(cells: DataFrame, tasks: int, together: Sequence[str]) -> DataFrame:
     """Cells in tasks, with their small numbers in two columns: sending a row to Python costs by the column."""
     words, present = {}, cells.columns
     for word, widths in udfs.WORDS.items():
-        units = {name: 2**bits for name, bits in zip(widths, accumulate(widths.values(), initial=0), strict=False)}
-        parts = (F.coalesce(F.col(name).cast("long") + 1, F.lit(0)) * units[name] for name in units if name in present)
-        words[word] = sum(parts, start=F.lit(0))
+        shifts = dict(zip(widths, accumulate(widths.values(), initial=0), strict=False))
+        # As SQL, since each operator on a column is several calls to the JVM.
+        parts = (f"coalesce({name} + 1L, 0L) * {2 ** shifts[name]}L" for name in shifts if name in present)
+        words[word] = F.expr(" + ".join(parts))
     small = [name for widths in udfs.WORDS.values() for name in widths]
     placed = cells.withColumns(words | {"task": F.xxhash64(*together)}).drop(*small)
     return placed.repartition(tasks, "task").drop("task")

@@ -52,9 +52,8 @@ def sliced(scan: Scan, spec: Spec, workspace: Workspace) -> Iterator[Sliced]:
     elif is_split:
         yield Sliced(by_slicing(with_pooled(scan.tally, models[0]), spec, scan.plan), count, stored)
     else:
-        cells = by_slicing(
-            with_pooled(scan.tally, models[0]), spec, scan.plan, lambda sums: workspace.keep(merge(sums))
-        )
+        combine = (lambda sums: workspace.keep(merge(sums))) if spec.out else merge  # once, if it is to be stored too
+        cells = by_slicing(with_pooled(scan.tally, models[0]), spec, scan.plan, combine)
         yield Sliced(cells, count, lambda: cells.where(F.col("scored") != POOLED))
 
 

@@ -110,7 +110,7 @@ class Key:
         after the columns that hardly vary, and before those that do.
         """
         units = {name: unit + self.strides.get(name, 0) for name, unit in self._units.items() if self.digits[name] > 1}
-        packed = sum((F.col(name) * F.lit(unit).cast("long") for name, unit in units.items()), start=F.lit(0))
+        packed = F.expr(" + ".join(f"{name} * {unit}L" for name, unit in units.items()))
         varying = [
             name
             for at, name in enumerate(self._values)
@@ -127,7 +127,7 @@ class Key:
     def unpacked(self, tally: DataFrame) -> DataFrame:
         """Put the key's parts in its place, once it is `in_text`."""
         parts = {
-            name: (F.call_function("div", F.col("key"), F.lit(unit)) % self.digits[name]).cast("int")
+            name: F.expr(f"int(key div {unit}L % {self.digits[name]})" if self.digits[name] > 1 else "0")
             for name, unit in self._units.items()
         }
         segments: dict[str, Column] = {}
