@@ -35,7 +35,8 @@ def local_settings() -> dict[str, str]:
         "spark.sql.codegen.aggregate.map.vectorized.enable": "true",
         "spark.sql.codegen.cache.maxEntries": "2000",  # one run compiles about the default 100 classes
         # Each task fills its own hash table and ships it, so fewer and longer tasks are quicker.
-        "spark.sql.files.maxPartitionBytes": "512m",
+        "spark.sql.files.maxPartitionBytes": "1g",
+        "spark.sql.files.openCostInBytes": "256k",
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }

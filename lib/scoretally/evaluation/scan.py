@@ -21,7 +21,7 @@ from scoretally.spec import Spec
 from scoretally.tally.audit import Audit, audit
 from scoretally.tally.count import count
 from scoretally.tally.grid import DISTINCT, Splits
-from scoretally.tally.plan import Plan, is_exact
+from scoretally.tally.plan import MOST_TABLE_BITS, Plan, is_exact
 
 log = logging.getLogger("scoretally")
 
@@ -62,7 +62,8 @@ class Scanner:
             splits = replace(splits, ties=plan.ties)
         self.scans += 1
         log.info("Scanning the input" if self.scans == 1 else "Scanning the input again")
-        with tuned(self.source.sparkSession, _TABLE_BITS, str(plan.table_bits)):
+        table_bits = MOST_TABLE_BITS if splits.steps and not plan.crowded else plan.table_bits
+        with tuned(self.source.sparkSession, _TABLE_BITS, str(table_bits)):
             tally = count(rows, splits, self.spec, plan, partial(self.workspace.keep, large=bool(plan.tasks)))
         found = audit(tally, rows)
         failed = {check for totals in found.days for check in totals.left_out}

@@ -13,7 +13,7 @@ from scoretally.rows.columns import with_columns
 from scoretally.spec import Spec
 from scoretally.tally.cells import merge
 from scoretally.tally.emit import binary_values, emit, passed_through
-from scoretally.tally.grid import Splits, bin_of
+from scoretally.tally.grid import Splits, bin_of, piece_of
 from scoretally.tally.keys import Key
 from scoretally.tally.plan import Plan
 
@@ -23,7 +23,7 @@ def count(rows: Rows, splits: Splits, spec: Spec, plan: Plan, keep: Callable[[Da
 
     `keep` materialises it while it is narrowest: the key is still packed, and nothing is there that can be derived.
     """
-    key, model = Key.of(rows, spec, plan), rows.models[0]
+    key, model = Key.of(rows, spec, plan, splits), rows.models[0]
     cells = _keyed(rows, splits, key, plan)
     # A binary cell of one score has sums that follow from that score and its weight.
     ranked = next((each for each in rows.models if each.task == "binary" and "Ranking" in each.reads), None)
@@ -69,7 +69,9 @@ def _keyed(rows: Rows, splits: Splits, key: Key, plan: Plan) -> DataFrame:
     if "score" not in cells.columns:
         return cells
     cells = cells.withColumn("bin", F.when(score.isNull(), F.col("bin")).otherwise(bin_of(score, rows.grid)))
-    return cells if splits.none else splits.with_part(cells, score, rows.grid)
+    if splits.none:
+        return cells
+    return splits.with_part(cells, score, rows.grid).withColumn("piece", piece_of(score, F.col("step")))
 
 
 def _sizes(cells: DataFrame, *, sampled: bool) -> dict[str, Column]:

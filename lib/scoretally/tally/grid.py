@@ -22,6 +22,9 @@ _LOG_RANGE = 746  # no double but 0 has a logarithm this large
 #: The `step` of a bin that is kept whole, and of one that has a cell for each distinct score.
 WHOLE, DISTINCT = math.inf, 0.0
 
+#: How many neighbouring pieces of a bin get places of their own in a hash table.
+PIECES = 1024
+
 
 def bin_count(grid: str) -> int:
     """Bins are numbered from 0 to one less than this."""
@@ -91,6 +94,11 @@ class Splits:
 def part_of(score: Column, step: Column) -> Column:
     """The lower edge of a score's piece of its bin. Steps are powers of two, so this is exact."""
     return F.when(step == WHOLE, 0.0).when(step == DISTINCT, score).otherwise(F.floor(score / step) * step)
+
+
+def piece_of(score: Column, step: Column) -> Column:
+    """A small number that tells a piece from its neighbours, as the low bits of its `part` do not."""
+    return F.coalesce(F.when(step > DISTINCT, F.floor(score / step)), F.lit(0)).bitwiseAND(PIECES - 1)
 
 
 def step_for(low: float, high: float, pieces: float) -> float:

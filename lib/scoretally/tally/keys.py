@@ -16,7 +16,7 @@ from scoretally.rows.canonical import Rows
 from scoretally.rows.columns import with_columns
 from scoretally.rows.constants import constant_array
 from scoretally.spec import Spec
-from scoretally.tally.grid import bin_count
+from scoretally.tally.grid import PIECES, Splits, bin_count
 from scoretally.tally.plan import BINS, Plan
 
 _SLOTS = 4096
@@ -44,7 +44,7 @@ class Key:
     types: dict[str, str]
 
     @classmethod
-    def of(cls, rows: Rows, spec: Spec, plan: Plan) -> "Key":
+    def of(cls, rows: Rows, spec: Spec, plan: Plan, splits: Splits) -> "Key":
         """The narrowest key for a scan."""
         position = {name: f"s{at}" for at, name in enumerate(spec.segment_columns)}
         grains = [[position[name] for name in names] for names in plan.grains]
@@ -59,7 +59,7 @@ class Key:
             "grain": len(grains),
             "day": rows.days + 1,
         }
-        last = {"bin": max(bin_count(rows.grid) * binned, small)}
+        last = {"piece": PIECES if splits.steps else 1, "bin": max(bin_count(rows.grid) * binned, small)}
         for common in ({position[name]: values for name, values in plan.common.items()}, {}):
             codes = {
                 f"code_{at}": 1 + max(len(common.get(names[at], ())) for names in grains if names[at:])
@@ -137,7 +137,7 @@ class Key:
                 if name in self.common:
                     own = F.coalesce(self._value_of(name, parts[f"code_{at}"]).cast("string"), own)
                 segments[name] = F.when(parts["grain"] == index, own).otherwise(segments.get(name))
-        kept = {name: value for name, value in parts.items() if not name.startswith("code_")}
+        kept = {name: value for name, value in parts.items() if not name.startswith(("code_", "piece"))}
         return tally.withColumns(dict(sorted(segments.items())) | kept).drop("key", *self._values)
 
     @property

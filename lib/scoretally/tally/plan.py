@@ -16,6 +16,7 @@ MANY_SEGMENTS = 2_000
 BINS, _CACHED_CELLS = 600, 300_000
 #: About how many cells one task holds at a time.
 CELLS_A_TASK = 400_000
+MOST_TABLE_BITS = 20
 _FEW_SCORES, _TIED_SHARE = 10, 0.2
 
 #: Some segment columns, which rows are counted by together.
@@ -61,7 +62,7 @@ def plan_of(spec: Spec, models: tuple[Model, ...], segments: Mapping[Grain, int]
     tasks = tasks_for(spread) if spread > CELLS_A_TASK else None
     crowded = cells > _CACHED_CELLS or bool(tasks)
     # Days seldom crowd the cache, since they mostly come one after another, but each needs room.
-    table_bits = 16 if crowded else min(max(18, (2 * cells * len(spec.days or [0])).bit_length()), 20)
+    table_bits = 16 if crowded else min(max(18, (2 * cells * len(spec.days or [0])).bit_length()), MOST_TABLE_BITS)
     return Plan(tuple(grains), crowded, table_bits, sparse, tasks)
 
 
