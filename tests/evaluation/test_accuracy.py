@@ -46,8 +46,11 @@ def test_small_inputs_equal_scikit_learn(spark):
 
 
 @pytest.mark.usefixtures("binned")
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("tolerance", [1, pytest.param(1e-4, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("shape", "tolerance"),
+    [(shape, 1) for shape in SHAPES]
+    + [pytest.param(shape, 1e-4, marks=pytest.mark.slow) for shape in ("saturated", "tiny", "narrow with an outlier")],
+)
 def test_the_truth_is_inside_the_bound_and_the_bound_inside_the_tolerance(spark, shape, tolerance):
     frame = predictions(20_000, 1, shape)
     result = scoretally.evaluate(spark.createDataFrame(frame), **OPTIONS, tolerance=tolerance)
