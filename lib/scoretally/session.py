@@ -46,6 +46,7 @@ def local_settings() -> dict[str, str]:
         "spark.sql.files.openCostInBytes": "256k",
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.shuffle.compress": "false",  # scores and their sums hardly compress
+        "spark.databricks.delta.snapshotPartitions": str(cores),  # Delta's own 50 make every commit take seconds
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
 

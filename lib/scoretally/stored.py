@@ -16,7 +16,7 @@ from scoretally.report.summary import choose
 from scoretally.spec import Spec
 from scoretally.spec.stored import Selection
 from scoretally.store.reading import Store, describe
-from scoretally.store.source import StoredSource
+from scoretally.store.source import StoredSource, require_stored
 from scoretally.tables import Run
 
 
@@ -104,11 +104,8 @@ def load(
     chosen = Selection.parse({"store": out, "date": date, "from_": from_, "to": to, "model": model})
     store = Store.at(chosen.store)
     stored = store.stored_days()
-    runs, unfinished = store.runs(chosen.among(stored), chosen.model)
+    runs, unfinished = store.runs(days := chosen.among(stored), chosen.model)
     if unfinished and not allow_missing_days:
         raise InputError(f"{describe(unfinished)} To read the rest, pass allow_missing_days=True.")
-    if not runs or set(chosen.model).difference(run["model"] for run in runs):
-        raise InputError(
-            f"Nothing is stored for those days, or for one of those models. The store has {format_days(stored)}."
-        )
+    require_stored(runs, chosen.model, days, stored)
     return Stored(store, runs)

@@ -102,6 +102,8 @@ BY_SEGMENT = {
 #: All the tables, in the order they are written. A day is complete if its first and last tables come from the same run.
 ALL = (*BY_SEGMENT, "runs")
 FOR_USERS = tuple(name for name in ALL if name != "tallies")
+#: The tables with rows that set a challenger against its champion, and that lapse when the champion's day is replaced.
+WITH_VERDICTS = ("comparisons", "gates")
 
 #: A row of `runs`, with its `date`.
 Run = dict[str, Any]
@@ -124,6 +126,7 @@ _RUNS = [
     *((name, _TEXT) for name in ("engine", "fingerprint")),
     ("has_labels", pa.bool_()),
     *((name, pa.date32()) for name in ("reference_date", "settled_on")),
+    ("independent_days", pa.bool_()),
 ]
 
 

@@ -224,7 +224,8 @@ FURTHER: dict[str, list[Match]] = {
     ],
     "publishing": [
         Match(
-            replace(_published, name="Publishing a day of 50 segments to Delta", run=publishing.ours),
+            # It runs first, and so warms the JVM for both. Its first warm-up only creates the tables.
+            replace(_published, name="Publishing a day of 50 segments to Delta", run=publishing.ours, warm_ups=3),
             (replace(_published, load=publishing.as_frames),),
             within=1.5,
         )

@@ -7,7 +7,15 @@ import pandas as pd
 import pytest
 
 import scoretally
-from catalogs import ROWS, assert_two_models_at_once_and_a_rerun, evaluated, expected, published
+from catalogs import (
+    ROWS,
+    assert_two_models_at_once_and_a_rerun,
+    assert_verdicts_lapse_with_their_champion,
+    evaluated,
+    expected,
+    published,
+    settling_night,
+)
 from nightly import JOB, contents, day
 from processes import ROOT
 from scoretally import InputError, PublishingError, tables
@@ -49,6 +57,20 @@ def test_a_day_is_replaced_only_by_its_own_job(spark, schema, tmp_path):
     with pytest.raises(InputError, match="holds daily results"):
         scoretally.rollup(tmp_path / "store", from_=day(1), to=day(1), out_table=schema)
     assert contents(tmp_path / "catalog") == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("from_the_store", [False, True])
+def test_a_comparison_leaves_the_catalog_when_its_champion_is_replaced(spark, schema, tmp_path, from_the_store):
+    assert_verdicts_lapse_with_their_champion(spark, schema, tmp_path / "store", from_the_store=from_the_store)
+
+
+@pytest.mark.slow
+def test_a_result_publishes_the_days_that_it_settled(spark, schema, tmp_path):
+    result = settling_night(tmp_path)
+    with patch.object(tables, "FOR_USERS", ("metrics", "runs")):
+        result.publish(schema)
+        assert published(spark, schema) == expected(scoretally.load(tmp_path / "store"))
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import scoretally
-from catalogs import HOSTILE, ROWS
+from catalogs import HOSTILE, ROWS, settling_night
 from nightly import JOB, day, over_days
 from processes import BIN, free_ports, server, wait_for
 from scoretally import InputError, PublishingError
@@ -63,10 +63,11 @@ def test_each_model_has_one_run_with_the_day_as_the_step(client, address, tmp_pa
         for row in json.loads(capsys.readouterr().out)
         if (row["segment_by"], row["metric"]) == ("overall", "roc_auc")
     )
-    scoretally.rollup(tmp_path / "out", from_=day(1), to=day(2), model="a", mlflow=name)
+    for first in (1, 2):
+        scoretally.rollup(tmp_path / "out", from_=day(first), to=day(2), model="a", mlflow=name)
 
     runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
-    assert sorted(run.info.run_name for run in runs) == ["a", "a (rollup)", HOSTILE]
+    assert sorted(run.info.run_name for run in runs) == ["a", "a (1-day rollup)", "a (2-day rollup)", HOSTILE]
     assert {run.info.status for run in runs} == {"FINISHED"}
     (run,) = (run for run in runs if run.info.run_name == "a")
     values = [*(backfill.value("roc_auc", model="a", date=day(number)) for number in (1, 2)), last["value"]]
@@ -104,6 +105,17 @@ def test_an_experiment_that_cannot_be_used_is_explained(client):
         scoretally.evaluate(ROWS, **JOB, mlflow="gone")
     with pytest.raises(InputError, match="name is empty"):
         stop.value.result.log_mlflow("")
+    with pytest.raises(InputError, match="name is blank"):
+        scoretally.evaluate(ROWS, **JOB, mlflow=" ")
+
+
+def test_a_result_logs_the_days_that_it_settled(client, tmp_path):
+    result = settling_night(tmp_path)
+    result.log_mlflow("settled")
+    (run,) = client.search_runs([client.get_experiment_by_name("settled").experiment_id])
+    steps = {name: client.get_metric_history(run.info.run_id, name) for name in ("rows", "roc_auc")}
+    assert [point.value for point in steps["roc_auc"]] == [result.settled[0].value("roc_auc")]
+    assert sorted(point.step - steps["roc_auc"][0].step for point in steps["rows"]) == [0, 3]
 
 
 def test_a_result_is_logged_to_the_active_run(mlflow, client):

@@ -10,7 +10,12 @@ from pyspark.sql import SparkSession
 
 import oracle
 import scoretally
-from catalogs import assert_two_models_at_once_and_a_rerun, expected, published
+from catalogs import (
+    assert_two_models_at_once_and_a_rerun,
+    assert_verdicts_lapse_with_their_champion,
+    expected,
+    published,
+)
 from nightly import JOB, day, over_days
 from processes import wait_for
 from samples import predictions
@@ -77,6 +82,7 @@ def lakes(home, lake):
         2,
         2,
     ]
+    assert_verdicts_lapse_with_their_champion(spark, schema, f"{home}/store")
 
 
 def remote_store(out, *pairs):

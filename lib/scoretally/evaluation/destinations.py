@@ -36,15 +36,15 @@ def check_destinations(spark: "SparkSession | None", spec: Spec, planned: Sequen
 def deliver(result: Result) -> Result:
     """Publish a result and its settled days. Each destination is tried, even if the other has failed."""
     spec, failures = result.spec, []
-    senders: dict[str, Callable[[Result], None]] = {}
+    senders: dict[str, Callable[[], object]] = {}
     if spec.out_table:
-        senders[f"published to {spec.out_table}"] = lambda each: each.publish_as(each.spec)
+        days = (*result.settled, result)
+        senders[f"published to {spec.out_table}"] = lambda: [each.publish_as(each.spec) for each in days]
     if spec.mlflow:
-        senders["logged to MLflow"] = partial(Result.log_mlflow, experiment=spec.mlflow)
+        senders["logged to MLflow"] = partial(result.log_mlflow, spec.mlflow)
     for done, send in senders.items():
         try:
-            for each in (*result.settled, result):
-                send(each)
+            send()
         except Exception as error:
             log.debug("The results were not %s", done, exc_info=True)
             # A refusal is quoted whole, since its last line says what to change.

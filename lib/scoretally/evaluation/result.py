@@ -213,17 +213,18 @@ class Result:
     def publish(self, out_table: str, *, date: Date = None, replace: bool = False) -> None:
         """Publish the tables to a schema of Spark's catalog, as `scoretally_metrics` and so on.
 
-        They replace each model's day there, if that is of the same job.
+        They replace each model's day there, if that is of the same job. The days that were settled go too.
 
         Example::
 
             result.publish("lake.model_quality", date="2027-01-01")
         """
-        self.publish_as(self._recorded_spec(date, out_table=out_table, replace=replace))
+        for each in (*self.settled, self):
+            each.publish_as(each._recorded_spec(date if each is self else None, out_table=out_table, replace=replace))
 
     @with_python_argument_names
     def log_mlflow(self, experiment: str | None = None, *, prefix: str = "") -> None:
-        """Log the overall metrics, the options, the gates and the report to MLflow.
+        """Log the overall metrics, the options, the gates and the report to MLflow, with the days that were settled.
 
         They go to the active run, under names such as `MODEL/roc_auc`. A `prefix` goes before those names, to keep two
         evaluations in one run apart. Given an `experiment`, they go to each model's own run there instead.
@@ -238,12 +239,13 @@ class Result:
         if experiment and prefix:
             raise InputError("Give an experiment's name, or a prefix for the active run, but not both.")
         log.info("Logging to MLflow")
-        overall = self.every_day.chosen("metrics", {"slicing": [0]})
-        record = Record(self.spec, self._runs, overall, Gates.of(self.parts_of("gates")), self._page())
-        if experiment:
-            log_to_experiment(experiment, record)
-        else:
-            log_to_active_run(record, prefix)
+        for each in (*self.settled, self):
+            overall = each.every_day.chosen("metrics", {"slicing": [0]})
+            record = Record(each.spec, each._runs, overall, Gates.of(each.parts_of("gates")), each._page())
+            if experiment:
+                log_to_experiment(experiment, record)
+            else:
+                log_to_active_run(record, prefix)
 
     def write_as(self, spec: Spec) -> None:
         """Store the tables in a spec's `out`. It may differ from the run's own only in its date and destinations."""

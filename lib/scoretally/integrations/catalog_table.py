@@ -97,10 +97,7 @@ class CatalogTable:
         if self._lacking(layout):
             _despite_other_writers(self._add_columns)
             layout = self.layout()
-        keys = F.create_map(
-            *(F.lit(text) for model in {run["model"] for run in runs} for text in (model, stem_of(model)))
-        )
-        given = self.spark.range(0).select() if rows is None else rows.withColumn("model_key", keys[F.col("model")])
+        given = self.spark.range(0).select() if rows is None else with_model_key(rows, runs)
         # A column that a later release or a user has added gets nulls.
         present = set(given.columns)
         fitted = given.select([F.col(name) if name in present else F.lit(None).alias(name) for name in layout.columns])
@@ -110,6 +107,19 @@ class CatalogTable:
         if rows is not None:
             fitted.write.insertInto(self.name, overwrite=True)
         self._drop_stale_partitions(runs)
+
+    def remove(self, layout: Layout, runs: Sequence[Run], unwanted: Column) -> None:
+        """Remove the rows of some runs that meet a condition. Plain tables have no DELETE, so the rest is rewritten."""
+        own = self.spark.table(self.name).where(of_runs(runs))
+        unwanted &= F.col("run_id").isin([run["run_id"] for run in runs])
+        if own.where(unwanted).isEmpty():
+            return
+        kept = own.where(~unwanted).collect()
+        rows = self.spark.createDataFrame(kept, own.schema) if kept else None
+        having = {(row["date"], row["model"]) for row in kept}
+        # A partition with another id than its run's is dropped.
+        runs = [run if (run["date"], run["model"]) in having else {**run, "run_id": None} for run in runs]
+        self.replace(layout, rows, runs)
 
     def _drop_stale_partitions(self, runs: Sequence[Run]) -> None:
         """A plain table's overwrite leaves alone a partition for which there are no new rows."""
@@ -136,12 +146,23 @@ def quoted(name: str) -> str:
     return ".".join(f"`{part}`" for part in name.split("."))
 
 
+def with_model_key(rows: DataFrame, runs: Sequence[Run]) -> DataFrame:
+    """Some runs' rows, with the column `model_key`."""
+    keys = F.create_map(*(F.lit(text) for model in {run["model"] for run in runs} for text in (model, stem_of(model))))
+    return rows.withColumn("model_key", keys[F.col("model")])
+
+
 def of_runs(runs: Sequence[Run]) -> Column:
     """The condition that a row is of the model and day of one of some runs."""
     days: dict[str, list[datetime.date]] = defaultdict(list)
     for run in runs:
         days[stem_of(run["model"])].append(run["date"])
     return reduce(operator.or_, ((F.col("model_key") == key) & F.col("date").isin(own) for key, own in days.items()))
+
+
+def is_against_champion(table: str) -> Column:
+    """The condition that a row of one of `tables.WITH_VERDICTS` sets a challenger against its champion."""
+    return F.col("gate").startswith("not_worse") if table == "gates" else F.lit(True)
 
 
 def _declared(columns: Sequence[T.StructField]) -> str:

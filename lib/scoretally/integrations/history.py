@@ -11,15 +11,16 @@ from pyspark.sql import functions as F
 from scoretally import tables
 from scoretally.errors import InputError, format_days
 from scoretally.integrations.catalog import Catalog
+from scoretally.integrations.catalog_table import is_against_champion, of_runs, with_model_key
 from scoretally.spec.stored import PublishSpec
 from scoretally.store.frames import stored_frame
 from scoretally.store.reading import Store, describe
-from scoretally.store.source import nothing_stored
+from scoretally.store.source import require_stored
 from scoretally.tables import Run
 
 log = logging.getLogger("scoretally")
 
-_DAYS_A_COMMIT = 100
+_DAYS_PER_COMMIT = 100
 
 
 def publish_history(spark: SparkSession, options: PublishSpec) -> list[datetime.date]:
@@ -29,11 +30,10 @@ def publish_history(spark: SparkSession, options: PublishSpec) -> list[datetime.
     runs, unfinished = store.runs(chosen := options.among(stored), options.model)
     if unfinished:
         raise InputError(f"{describe(unfinished)} Until then, choose other days with --from and --to.")
-    if (absent := set(options.model).difference(run["model"] for run in runs)) or not runs:
-        raise nothing_stored(absent, chosen, stored)
+    require_stored(runs, options.model, chosen, stored)
     days = sorted({run["date"] for run in runs})
-    for first in range(0, len(days), _DAYS_A_COMMIT):
-        some = days[first : first + _DAYS_A_COMMIT]
+    for first in range(0, len(days), _DAYS_PER_COMMIT):
+        some = days[first : first + _DAYS_PER_COMMIT]
         log.info("Publishing %s", format_days(some))
         own = [run for run in runs if run["date"] in some]
         Catalog(spark, options.out_table, own, replace=options.replace).publish(partial(_rows, spark, store, own))
@@ -41,10 +41,12 @@ def publish_history(spark: SparkSession, options: PublishSpec) -> list[datetime.
 
 
 def _rows(spark: SparkSession, store: Store, runs: Sequence[Run], table: str) -> DataFrame | None:
-    """One table's rows, with the columns that dashboards filter on filled in for the days of format 1."""
+    """One table's rows as `load` gives them: with format 1's gaps filled in, and no verdict that has lapsed."""
     if not (having := [run for run in runs if tables.is_stored_for(table, run)]):
         return None
     rows = stored_frame(spark, store, table, having)
+    if table in tables.WITH_VERDICTS and (challengers := store.with_replaced_champion(runs)):
+        rows = with_model_key(rows, runs).where(~(of_runs(challengers) & is_against_champion(table)))
     if table == "gates":
         status = F.when(F.col("passed"), tables.PASSED).otherwise(tables.FAILED)
         return rows.withColumn("status", F.coalesce("status", status))

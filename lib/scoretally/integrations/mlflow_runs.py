@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoretally import tables
 from scoretally.errors import InputError
@@ -50,11 +51,14 @@ class Gates:
     @classmethod
     def of(cls, parts: Iterable[pa.Table]) -> Gates:
         """Sum up the table, some rows at a time."""
-        gates = cls(Counter(), [])
-        for rows in (part.drop_columns("segment_keys").to_pylist() for part in parts):
-            gates.counts.update((row["date"], row["model"], row["status"]) for row in rows)
-            gates.rows[:] = sorted(gates.rows + rows, key=lambda row: _STATUSES.index(row["status"]))[:_MOST_GATES]
-        return gates
+        counts: Counter[tuple[datetime.date | None, str, str]] = Counter()
+        first = tables.schema("gates").empty_table()
+        for part in parts:
+            for row in part.group_by(["date", "model", "status"]).aggregate([([], "count_all")]).to_pylist():
+                counts[row["date"], row["model"], row["status"]] += row["count_all"]
+            both = pa.concat_tables([first, part])
+            first = both.take(pc.sort_indices(pc.index_in(both["status"], pa.array(_STATUSES)))[:_MOST_GATES])
+        return cls(counts, first.drop_columns("segment_keys").to_pylist())
 
 
 @dataclass(frozen=True)
@@ -137,14 +141,20 @@ def _experiment_id(client: MlflowClient, name: str) -> str:
 
 def _run_of(client: MlflowClient, experiment_id: str, record: Record, model: str) -> str:
     """The run that has a model's other days. A run's parameters cannot change, so other ones begin a new run."""
-    is_rollup = bool(record.runs[0]["rolled_up_days"])
-    job = hashlib.sha256(
-        json.dumps([model, is_rollup, _parameters(record, model)], sort_keys=True).encode()
-    ).hexdigest()
+    period = _period_of(record.runs[0])
+    job = hashlib.sha256(json.dumps([model, period, _parameters(record, model)], sort_keys=True).encode()).hexdigest()
     oldest_first = ["attributes.start_time ASC"]
     found = client.search_runs([experiment_id], f"tags.`{_JOB_TAG}` = '{job}'", max_results=1, order_by=oldest_first)
-    tags, name = {_JOB_TAG: job, "scoretally.model": model}, f"{model} (rollup)" if is_rollup else model
+    tags, name = {_JOB_TAG: job, "scoretally.model": model}, f"{model} ({period} rollup)" if period else model
     return str((found[0] if found else client.create_run(experiment_id, tags=tags, run_name=name[:250])).info.run_id)
+
+
+def _period_of(run: Run) -> str | None:
+    """How long a rollup is, such as `7-day` or `1-month`. From four weeks up, it is rounded to months."""
+    if not run["rolled_up_days"]:
+        return None
+    days = (run["date"] - run["date_from"]).days + 1
+    return f"{days}-day" if days < 28 else f"{round(days * 12 / 365)}-month"
 
 
 def _parameters(record: Record, model: str) -> dict[str, str]:

@@ -14,6 +14,8 @@ from scoretally.metrics.expressions import Definition, expand_definition
 from scoretally.spec.options import by_key, several
 
 MAX_DEFINITIONS = 50
+#: MLflow takes names of 250 characters, and a metric's name there has its model's and its threshold too.
+_LONGEST_NAME = 100
 
 
 def _by_name(value: Any) -> Any:
@@ -27,6 +29,8 @@ def _checked(expressions: dict[str, str]) -> dict[str, str]:
     for name in expressions:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
             raise ValueError(f"a metric's name has only letters, digits and _, and {name!r} is none")
+        if len(name) > _LONGEST_NAME:
+            raise ValueError(f"a metric's name has at most {_LONGEST_NAME} characters")
         is_taken = (
             named(gap_source(name)) or named(f"best_{name}") or name in (*OUTCOMES, *(m.name for m in CLASS_METRICS))
         )

@@ -57,6 +57,12 @@ def _day(value: Any) -> Any:
     raise ValueError("write the day as YYYY-MM-DD")
 
 
+def _not_blank(name: str) -> str:
+    if not name.strip():
+        raise ValueError("the name is blank")
+    return name
+
+
 def _location(path: Any) -> Any:
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if isinstance(text, str) and is_url(text) and redact(text) != text:
@@ -97,7 +103,7 @@ Columns = Annotated[tuple[Name, ...], BeforeValidator(commas), Field(min_length=
 Location = Annotated[Name, BeforeValidator(_location)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(several)]
 SchemaName = Annotated[str, AfterValidator(_schema)]
-Experiment = Annotated[Name, Field(max_length=500)]
+Experiment = Annotated[Name, Field(max_length=500), AfterValidator(_not_blank)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(commas)]
 ClassName = Annotated[str, BeforeValidator(_class_text)]
 Day = Annotated[datetime.date, BeforeValidator(_day)]

@@ -103,23 +103,27 @@ class Store:
         files = [(run["date"], self.path(table, run)) for run in runs if tables.is_stored_for(table, run)]
         with self._explaining():
             dataset = self._dataset(table, files)
-            if table in ("gates", "comparisons", "runs"):
+            if table in (*tables.WITH_VERDICTS, "runs"):
                 dataset = ds.dataset(self._up_to_date(table, dataset.to_table(filter=own), runs))
             return dataset.to_table(columns, filter=own if where is None else own & where)
+
+    def with_replaced_champion(self, runs: Sequence[Run]) -> list[Run]:
+        """The challengers among some runs whose champion's day has been rerun without them."""
+        challengers = with_champions(runs)
+        if not challengers:
+            return []
+        records = self.records({run["date"] for run, _ in challengers}, {champion for _, champion in challengers})
+        standing = {(run["date"], run["model"], run["run_id"]) for run in records}
+        return [run for run, champion in challengers if (run["date"], champion, run["run_id"]) not in standing]
 
     def _up_to_date(self, table: str, rows: pa.Table, runs: Sequence[Run]) -> pa.Table:
         """Fill in the columns that format 1 lacks, and drop the verdicts against a champion that was replaced."""
         if table == "runs":
             return nested.with_columns(rows, has_labels=rows["has_labels"].fill_null(True).combine_chunks())
-        specs = {text: Spec.from_json(text) for text in {run["spec"] for run in runs}}
-        champions = {text: spec.models[spec.champion_position] for text, spec in specs.items() if spec.models[1:]}
-        records = self.records({run["date"] for run in runs}, set(champions.values())) if champions else []
-        standing = {(run["date"], run["model"], run["run_id"]) for run in records}
         is_stale = pa.repeat(False, len(rows))
-        for run in (run for run in runs if run["spec"] in champions):
-            if (run["date"], champions[run["spec"]], run["run_id"]) not in standing:
-                is_own = pc.and_(pc.equal(rows["date"], run["date"]), pc.equal(rows["model"], run["model"]))
-                is_stale = pc.or_(is_stale, is_own)
+        for run in self.with_replaced_champion(runs):
+            is_own = pc.and_(pc.equal(rows["date"], run["date"]), pc.equal(rows["model"], run["model"]))
+            is_stale = pc.or_(is_stale, is_own)
         if table == "gates":
             is_stale = pc.and_(is_stale, pc.starts_with(rows["gate"], "not_worse"))
             status = pc.coalesce(rows["status"], pc.if_else(rows["passed"], tables.PASSED, tables.FAILED))
@@ -166,6 +170,13 @@ class Store:
             raise RuntimeError(f"{self.folder.location!r} was written to while it was read. Try again.") from None
         except pa.ArrowInvalid as error:
             raise InputError(f"A stored file is damaged. Delete it and rerun its day.\n{error}") from None
+
+
+def with_champions(runs: Sequence[Run]) -> list[tuple[Run, str]]:
+    """Each of some runs that is a challenger's, with the name of its champion."""
+    specs = {text: Spec.from_json(text) for text in {run["spec"] for run in runs}}
+    champions = {text: spec.models[spec.champion_position] for text, spec in specs.items()}
+    return [(run, champions[run["spec"]]) for run in runs if champions[run["spec"]] != run["model"]]
 
 
 def describe(unfinished: Unfinished) -> str:

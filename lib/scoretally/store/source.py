@@ -82,9 +82,7 @@ def runs_of_day(store: Store, days: Sequence[datetime.date], models: Sequence[st
             raise InputError(f"{describe(unfinished)} Until then, choose another --date or --model.")
         if runs:
             break
-    absent = set(models).difference(run["model"] for run in runs)
-    if absent or not runs:
-        raise nothing_stored(absent, days, stored)
+    require_stored(runs, models, days, stored)
     groups = defaultdict(list)
     for run in sorted(
         runs, key=lambda run: (run["started_at"], Spec.from_json(run["spec"]).models.index(run["model"]))
@@ -99,15 +97,19 @@ def runs_of_day(store: Store, days: Sequence[datetime.date], models: Sequence[st
 def runs_of_days(store: Store, days: Sequence[datetime.date], models: Sequence[str]) -> tuple[list[Run], list[str]]:
     """The complete runs on some days, whichever of those each model has, and a notice of any that are not complete."""
     stored, (runs, unfinished) = store.stored_days(), store.runs(days, models, checking=["metrics"])
-    if (absent := set(models).difference(run["model"] for run in runs)) or not runs:
-        raise InputError(describe(unfinished)) if unfinished else nothing_stored(absent, days, stored)
+    if unfinished and (not runs or set(models).difference(run["model"] for run in runs)):
+        raise InputError(describe(unfinished))
+    require_stored(runs, models, days, stored)
     return runs, [describe(unfinished)] if unfinished else []
 
 
-def nothing_stored(absent: set[str], days: Sequence[datetime.date], stored: Sequence[datetime.date]) -> InputError:
-    """The error for asking a store for models or days that it does not have."""
-    what = f"{f' for {listing(absent)}' if absent else ''} on {format_days(days) or 'those days'}"
-    return InputError(f"Nothing is stored{what}. The store has {format_days(stored)}.")
+def require_stored(
+    runs: Sequence[Run], models: Sequence[str], days: Sequence[datetime.date], stored: Sequence[datetime.date]
+) -> None:
+    """Raise `InputError` if no run was found on the chosen days, or none of one of the chosen models."""
+    if (absent := set(models).difference(run["model"] for run in runs)) or not runs:
+        what = f"{f' for {listing(absent)}' if absent else ''} on {format_days(days) or 'those days'}"
+        raise InputError(f"Nothing is stored{what}. The store has {format_days(stored)}.")
 
 
 def history_of(store: Store, models: Sequence[str], days: Sequence[datetime.date]) -> tuple[StoredSource, list[str]]:
