@@ -87,9 +87,10 @@ def test_a_command_that_succeeds_returns(capsys):
 
 @pytest.mark.slow
 @pytest.mark.older_spark
-def test_a_java_that_is_too_new_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(ENVIRONMENT, "JAVA_HOME", ENVIRONMENT["TOO_NEW_JAVA_HOME"])
+@pytest.mark.parametrize(("java", "cause"), [(21, "Java 21 is too new for Spark 3.5.1."), (25, "Spark did not start.")])
+def test_a_java_that_is_too_new_is_named(tmp_path, monkeypatch, java, cause):
+    monkeypatch.setitem(ENVIRONMENT, "JAVA_HOME", ENVIRONMENT[f"JAVA_{java}_HOME"])
     predictions(100).to_parquet(tmp_path / "rows.parquet")
     done = run("evaluate", "rows.parquet", "--label", "y", "--score", "p", "--engine", "spark", cwd=tmp_path)
     assert done.returncode == 1
-    assert "It needs Java 17" in done.stderr, done.stderr
+    assert f"{cause} It needs Java 17," in done.stderr, done.stderr
