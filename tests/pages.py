@@ -57,3 +57,8 @@ def drawn_rows(page, name):
 
 def numbers(text):
     return [float(each.replace(",", "")) for each in re.findall(r"-?\d[\d,]*\.?\d*(?:e-?\d+)?", text)]
+
+
+def unwrapped(text):
+    """A terminal's text on one line, wherever it was wrapped."""
+    return " ".join(text.split())

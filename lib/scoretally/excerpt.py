@@ -16,7 +16,7 @@ from scoretally.metrics.counts import OUTCOMES
 from scoretally.spec import Spec
 from scoretally.tables import NULL_SEGMENT, OVERALL, Run
 from scoretally.tasks import task_of
-from scoretally.tasks.description import FOR_RARE_EVENTS, Task
+from scoretally.tasks.description import Task
 
 #: A gap is looked for among so many of a slicing's largest segments.
 MOST_IN_GAPS = 200
@@ -27,9 +27,10 @@ Segments = Mapping[str, Collection[str]]
 
 def as_pandas(rows: pa.Table) -> pd.DataFrame:
     """Convert a table for a `Source`, with None for missing text. pandas 3 would give NaN, which prints and is true."""
-    frame: pd.DataFrame = rows.to_pandas()
-    for name in (field.name for field in rows.schema if pa.types.is_string(field.type)):
-        frame[name] = pd.Series(rows[name].to_numpy(), dtype=object)
+    texts = [field.name for field in rows.schema if pa.types.is_string(field.type)]
+    frame: pd.DataFrame = rows.drop_columns(texts).to_pandas()
+    for name in texts:
+        frame.insert(rows.column_names.index(name), name, pd.Series(rows[name].to_numpy(), dtype=object))
     return frame
 
 
@@ -103,12 +104,8 @@ class Excerpt:
         if not run["has_labels"]:
             return task_of(run)
         rates = self.source.of_segments("metrics", {OVERALL: [OVERALL]}, ["prevalence"])["value"]
-        task = task_of(run, rates.iloc[0] if len(rates) else None)
-        if (spec.prediction or spec.threshold) and task.headlines == FOR_RARE_EVENTS:
-            # A threshold of 0.5 says nothing about a rare event, but a decision that the user gave does.
-            at = FOR_RARE_EVENTS.index("prevalence")
-            names = (*FOR_RARE_EVENTS[:at], "precision", "recall", "f1", *FOR_RARE_EVENTS[at:])
-            task = replace(task, headlines=names, segment_headlines=names[: names.index("prevalence") + 1], tiles=names)
+        prevalence = rates.iloc[0] if len(rates) else None
+        task = task_of(run, prevalence, has_own_decision=bool(spec.prediction or spec.threshold))
         of_groups = ["grouped_auc", *(each.name for each in (at_k(spec.top_k) if spec.top_k else ())), "mrr"]
         of_values = [f"value_{outcome}" for outcome in OUTCOMES] * bool(spec.value and not spec.define)
         own = (*spec.define, *of_groups * bool(spec.group))

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import scoretally
 from customers import history, on, scored
 from oracle import sk
+from pages import command, unwrapped
 from samples import row_of, rows_of
 from scoretally import InputError
-from scoretally.cli.commands import app
 
 ROWS = history([0.8] * 4, rows=400).assign(plan=lambda rows: rows.index % 2, q=lambda rows: rows.p**2)
 
@@ -18,10 +17,6 @@ ROWS = history([0.8] * 4, rows=400).assign(plan=lambda rows: rows.index % 2, q=l
 def night(out, at, rows=ROWS, **options):
     job = {"label": "y", "score": {"m": "p"}, "date_column": "day", "date": on(at), "out": out}
     return scoretally.evaluate(rows, **job | options)
-
-
-def command(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
 
 
 def test_a_rollup_takes_the_shared_slicings_across_a_change_of_score_column(tmp_path):
@@ -64,7 +59,13 @@ def test_the_same_customers_on_every_day_are_no_more_evidence_than_on_one(tmp_pa
     for metric in ("roc_auc", "recall", "prevalence"):
         widths = [(row := row_of(result, metric)).ci_high - row.ci_low for result in (one_day, safe, narrow)]
         assert widths[1:] == pytest.approx([widths[0], widths[0] / 14**0.5], rel=0.01)
-    assert ("once on every day" in safe.notices[0], narrow.notices) == (True, [])
+    for at, result in enumerate((safe, narrow)):
+        result.write(tmp_path / f"rollup-{at}")
+    said = [command("show", tmp_path / f"rollup-{at}") for at in range(2)]
+    assert [("once on every day" in text, "as independent" in text) for text in map(unwrapped, said)] == [
+        (True, False),
+        (False, True),
+    ]
 
 
 def test_a_rollup_counts_a_row_with_no_day_once(tmp_path):

@@ -5,15 +5,14 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.isotonic import IsotonicRegression
-from typer.testing import CliRunner
 
 import scoretally
 from customers import on, scored
 from nightly import contents
 from oracle import sk
+from pages import command
 from samples import row_of, rows_of, sample
 from scoretally import InputError
-from scoretally.cli.commands import app
 
 ESTIMATED = ("roc_auc", "accuracy", "precision", "recall", "f1")
 
@@ -26,11 +25,6 @@ def psi(then, now):
 def psi_by_deciles(then, now):
     edges = [-np.inf, *np.sort(then)[len(then) // 10 :: len(then) // 10], np.inf]
     return psi(np.histogram(then, edges)[0], np.histogram(now, edges)[0])
-
-
-def command(*words):
-    done = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    return done.stdout
 
 
 @pytest.mark.core

@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics as sk
 
 import scoretally
-from pages import command
+from pages import command, unwrapped
 from samples import evaluate_columns, row_of, section
 from scoretally.cli.demo import churn_predictions
 from scoretally.report.formats import write_csv
@@ -120,3 +120,20 @@ def test_a_result_and_its_store_name_the_models_in_the_order_given(tmp_path):
     for text in (repr(result), command("show", job["out"])):
         assert list(dict.fromkeys(re.findall(r"^Against z, (\w):", text, re.MULTILINE))) == ["m", "a"]
         assert re.findall(r"Latin America .* of (\w) is", text) == ["z"]
+
+
+def test_models_that_were_not_compared_come_with_the_reason(tmp_path):
+    rows, models = churn_predictions(500), {"a": "p_logistic", "b": "p_boosted"}
+    job = {"label": "churned", "date": "2027-01-01"}
+    compared = scoretally.evaluate(rows, score=models, **job, out=tmp_path / "both")
+    sets = [["x"], ["x", "y"], []]
+    for reason, result in {
+        "a rollup does not know": scoretally.rollup(tmp_path / "both", from_=job["date"], to=job["date"]),
+        "the run had --no-compare": scoretally.evaluate(rows, score=models, **job, compare=False),
+        "only with --unit": scoretally.evaluate(label=sets, prediction={"a": sets, "b": sets[::-1]}),
+    }.items():
+        assert reason in unwrapped(repr(result))
+        assert reason in result._repr_html_()
+    assert "not tested" not in repr(compared) + compared._repr_html_()
+    scoretally.evaluate(rows, score={"a": "p_logistic"}, **job, out=tmp_path / "both")
+    assert "evaluated in separate runs" in unwrapped(command("show", tmp_path / "both"))

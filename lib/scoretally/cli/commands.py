@@ -253,6 +253,9 @@ def report(
     Example: scoretally report metrics/ --html report.html
     """
     flags = dict(locals())
+    from scoretally.report.bundle import start_bundling
+
+    start_bundling()  # the page's slowest part, which so runs beside the imports and the reading
     from scoretally.cli.report import run_report
 
     run_report(flags)

@@ -71,6 +71,7 @@ def run_records(spec: Spec, scan: Scan, shared: dict[str, Any]) -> list[Run]:
             "score_columns": _score_columns(model, reading.positions[index], reading),
             "date_from": date,
             "rolled_up_days": None,
+            "independent_days": None,
             "fingerprint": f"{scan.fingerprints[index][day]:016x}",
             "rows_read": totals.read,
             "rows_used": totals.used,

@@ -60,6 +60,7 @@ def roll_up(spark: "SparkSession | None", options: RollupSpec) -> Result:
         "fingerprint": None,
         "reference_date": None,
         "settled_on": None,
+        "independent_days": options.independent_days,
     }
     records = [own[-1] | whole | _totals(own) for own in by_model.values()]
     if spec.out:
@@ -69,11 +70,6 @@ def roll_up(spark: "SparkSession | None", options: RollupSpec) -> Result:
     _require_tallied(metrics, runs)
     if not (options.independent_days or spec.unit):
         metrics = tuple(replace(model, repeats=len(by_model[model.name])) for model in metrics)
-    if any(model.repeats > 1 for model in metrics):
-        notices.append(
-            "The intervals allow for each customer, or other unit, coming once on every day. "
-            "If each day has other units, --independent-days narrows them."
-        )
     engine = engine_for(spark, spec, start.run_id)
 
     log.info("Merging the tallies")

@@ -62,9 +62,32 @@ def about_intervals(excerpt: Excerpt) -> str:
     ranges = f"Ranges are {100 * spec.confidence:g}% confidence intervals"
     if spec.unit:
         return f"{ranges}, which allow for several rows of one {spec.unit}."
-    if run["rolled_up_days"] or not run["has_labels"]:  # a rollup's own notice says what it takes to be independent
+    if run["independent_days"] is False and run["rolled_up_days"][1:]:
+        return (
+            f"{ranges}, which allow for each customer coming once on every day. "
+            "If each day has other customers, --independent-days narrows them."
+        )
+    if not run["has_labels"]:
         return f"{ranges}."
     return f"{ranges}. They take the rows as independent; if a customer has many, give --unit."
+
+
+def why_not_compared(excerpt: Excerpt) -> str | None:
+    """Given that the models have no comparison, say why. It is None for one model, and for a day with no labels."""
+    spec, run = excerpt.spec, excerpt.runs[0]
+    if not excerpt.models[1:] or not run["has_labels"]:
+        return None
+    if run["rolled_up_days"]:
+        reason = "a rollup does not know how they differ on the same row. Evaluate the days' rows in one run for that"
+    elif len({each["run_id"] for each in excerpt.runs}) > 1:
+        reason = "they were evaluated in separate runs"
+    elif not spec.compare:
+        reason = "the run had --no-compare"
+    elif not (spec.unit or excerpt.task.compared_on):
+        reason = f"{run['task']} models are compared only with --unit"
+    else:
+        reason = "they share no metric that has a paired test"
+    return f"The models were not tested against each other: {reason}."
 
 
 def has_segments_to_test(excerpt: Excerpt) -> bool:

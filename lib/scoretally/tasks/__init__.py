@@ -27,10 +27,17 @@ def predicts_amounts(task: str | None) -> bool:
     return task is not None and TASKS[task].outcome == "amount"
 
 
-def task_of(run: Mapping[str, Any], prevalence: float | None = None) -> Task:
-    """Return a run's task, with different headline metrics if the day has no labels or positives are rare."""
-    task, is_rare = TASKS[run["task"]], prevalence is not None and 0 < prevalence < _RARE
-    if run["has_labels"] and not is_rare:
+def task_of(run: Mapping[str, Any], prevalence: float | None = None, *, has_own_decision: bool = False) -> Task:
+    """Return a run's task, with different headline metrics if the day has no labels or positives are rare.
+
+    A threshold of 0.5 says nothing about a rare event, but a threshold or prediction that the user gave does.
+    """
+    task = TASKS[run["task"]]
+    if not run["has_labels"]:
+        return replace(task, headlines=WITHOUT_LABELS, segment_headlines=WITHOUT_LABELS[:4], tiles=WITHOUT_LABELS)
+    if prevalence is None or not 0 < prevalence < _RARE:
         return task
-    names = FOR_RARE_EVENTS if run["has_labels"] else WITHOUT_LABELS
-    return replace(task, headlines=names, segment_headlines=names[: 5 if is_rare else 4], tiles=names)
+    at = FOR_RARE_EVENTS.index("prevalence")
+    first = (*FOR_RARE_EVENTS[:at], *("precision", "recall", "f1") * has_own_decision, "prevalence")
+    names = (*first, *FOR_RARE_EVENTS[at + 1 :])
+    return replace(task, headlines=names, segment_headlines=first, tiles=names)

@@ -14,6 +14,7 @@ from scoretally.report.findings import (
     has_segments_to_test,
     in_order_of_models,
     kinds_of_failure,
+    why_not_compared,
 )
 from scoretally.report.gates import Gates, listed_gates
 from scoretally.report.summary import records
@@ -41,6 +42,8 @@ def verdict(excerpt: Excerpt, subject: Subject, view: View) -> Iterator[Renderab
             names += [row["metric"] + compared_at(row, subject) for row in others]
             opening = plain(f"Against {first['champion']}, {model}: ", "bold")
             yield opening + plain(judged, _STYLES.get(judged, "")) + plain(f" in {', '.join(names)}.")
+    if not view.tables["comparisons"] and (reason := why_not_compared(excerpt)):
+        yield plain(reason)
     if excerpt.runs[0]["has_labels"] and has_segments_to_test(excerpt):
         yield from _weak_segments(excerpt)
 
