@@ -1,6 +1,7 @@
 """Publishing to Spark's own catalog of Parquet tables. `systems` has Delta, Iceberg and Spark Connect."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pandas as pd
@@ -21,6 +22,7 @@ from processes import ROOT
 from scoretally import InputError, PublishingError, tables
 from scoretally.cli import main
 from scoretally.integrations.catalog_table import CatalogTable
+from scoretally.store.layout import stem_of
 
 
 @pytest.fixture
@@ -63,6 +65,24 @@ def test_a_day_is_replaced_only_by_its_own_job(spark, schema, tmp_path):
 @pytest.mark.parametrize("from_the_store", [False, True])
 def test_a_comparison_leaves_the_catalog_when_its_champion_is_replaced(spark, schema, tmp_path, from_the_store):
     assert_verdicts_lapse_with_their_champion(spark, schema, tmp_path / "store", from_the_store=from_the_store)
+
+
+@pytest.mark.slow
+def test_a_champion_and_its_challenger_are_rerun_at_once_and_neither_writes_the_others_rows(spark, schema, tmp_path):
+    gates = ["roc_auc>0.5", "not_worse(roc_auc)"]
+    both = scoretally.evaluate(
+        ROWS, **JOB | {"score": {"a": "p", "b": "p"}}, date=day(1), engine="local", require=gates
+    )
+    a, b = (evaluated(model, 1, require=gates[0]) for model in "ab")
+    with patch.object(tables, "FOR_USERS", ("comparisons", "gates", "runs")), ThreadPoolExecutor() as pool:
+        both.publish(schema)
+        (own,) = (tmp_path / "catalog").glob(f"scoretally_gates/*/model_key={stem_of('b')}")
+        before = contents(own)
+        a.publish(schema)
+        assert contents(own) == before
+        both.publish(schema)
+        list(pool.map(lambda result: result.publish(schema), (a, b)))
+        assert published(spark, schema) == expected(a, b)
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from processes import BIN, free_ports, server, wait_for
 from scoretally import InputError, PublishingError
 from scoretally.cli import main
 from scoretally.integrations.mlflow_client import tracking_client
+from scoretally.integrations.mlflow_runs import Gates
 
 pytestmark = pytest.mark.slow
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -79,7 +80,7 @@ def test_each_model_has_one_run_with_the_day_as_the_step(client, address, tmp_pa
 
     (folder,) = address[0].glob(f"files/*/{run.info.run_id}/artifacts/2027-01-02")
     assert json.loads((folder / "options.json").read_text())["top"] == ["1%"]
-    assert [row["status"] for row in json.loads((folder / "gates.json").read_text())] == ["failed"] * 4 + ["passed"] * 4
+    assert [row["status"] for row in json.loads((folder / "gates.json").read_text())] == ["failed"] * 2 + ["passed"] * 2
     assert "roc_auc&gt;0.99" in (folder / "report.html").read_text()
     assert not any(PASSWORD.encode() in path.read_bytes() for path in address[0].rglob("*") if path.is_file())
 
@@ -107,6 +108,29 @@ def test_an_experiment_that_cannot_be_used_is_explained(client):
         stop.value.result.log_mlflow("")
     with pytest.raises(InputError, match="name is blank"):
         scoretally.evaluate(ROWS, **JOB, mlflow=" ")
+
+
+def test_a_rollup_of_calendar_months_has_one_run_and_is_not_taken_for_a_day(mlflow, client, tmp_path):
+    days = [scoretally.evaluate(ROWS, **JOB, date=each, out=tmp_path) for each in ("2025-01-31", "2025-02-28")]
+    for first, last in (("2025-01-01", "2025-01-31"), ("2025-02-01", "2025-02-28"), ("2025-01-29", "2025-02-28")):
+        rollup = scoretally.rollup(tmp_path, from_=first, to=last, allow_missing_days=True, mlflow="months")
+    runs = client.search_runs([client.get_experiment_by_name("months").experiment_id])
+    points = {run.info.run_name: len(client.get_metric_history(run.info.run_id, "rows")) for run in runs}
+    assert points == {"p (1-month rollup)": 2, "p (31-day rollup)": 1}
+    with mlflow.start_run():
+        days[-1].log_mlflow()
+        with pytest.raises(InputError, match="with another `period`"):
+            rollup.log_mlflow()
+
+
+def test_each_model_keeps_its_newest_failures_among_very_many_gates():
+    rows = over_days(4800, [1, 2]).assign(shop=lambda rows: rows.index // 8)
+    job = {"label": "y", "score": {"a": "p", "b": "p"}, "by": "shop", "date_column": "day"}
+    require = ["rows>0", {"gate": "rows>1000", "by": "shop"}]
+    gates = Gates.of(scoretally.evaluate(rows, **job, from_=day(1), to=day(2), require=require).parts_of("gates"))
+    assert (gates.counts[day(1), "b", "failed"], gates.counts[day(1), "b", "passed"]) == (600, 1)
+    kept = [(row["model"], row["status"], row["date"]) for row in json.loads(gates.as_json(["b"]))]
+    assert kept == [("b", "failed", str(day(2)))] * 600 + [("b", "failed", str(day(1)))] * 400
 
 
 def test_a_result_logs_the_days_that_it_settled(client, tmp_path):

@@ -36,10 +36,11 @@ def check_destinations(spark: "SparkSession | None", spec: Spec, planned: Sequen
 def deliver(result: Result) -> Result:
     """Publish a result and its settled days. Each destination is tried, even if the other has failed."""
     spec, failures = result.spec, []
-    senders: dict[str, Callable[[], object]] = {}
+    senders: dict[str, Callable[[], None]] = {}
     if spec.out_table:
-        days = (*result.settled, result)
-        senders[f"published to {spec.out_table}"] = lambda: [each.publish_as(each.spec) for each in days]
+        senders[f"published to {spec.out_table}"] = partial(
+            result.send_to_catalog, spec.out_table, replace=spec.replace
+        )
     if spec.mlflow:
         senders["logged to MLflow"] = partial(result.log_mlflow, spec.mlflow)
     for done, send in senders.items():

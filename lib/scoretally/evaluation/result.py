@@ -219,15 +219,15 @@ class Result:
 
             result.publish("lake.model_quality", date="2027-01-01")
         """
-        for each in (*self.settled, self):
-            each.publish_as(each._recorded_spec(date if each is self else None, out_table=out_table, replace=replace))
+        self.send_to_catalog(out_table, date, replace=replace)
 
     @with_python_argument_names
     def log_mlflow(self, experiment: str | None = None, *, prefix: str = "") -> None:
-        """Log the overall metrics, the options, the gates and the report to MLflow, with the days that were settled.
+        """Log the overall metrics, the options, the gates and the report to MLflow.
 
         They go to the active run, under names such as `MODEL/roc_auc`. A `prefix` goes before those names, to keep two
-        evaluations in one run apart. Given an `experiment`, they go to each model's own run there instead.
+        evaluations in one run apart. Given an `experiment`, they go to each model's own run there instead, with
+        the days that were settled.
 
         Example::
 
@@ -239,7 +239,7 @@ class Result:
         if experiment and prefix:
             raise InputError("Give an experiment's name, or a prefix for the active run, but not both.")
         log.info("Logging to MLflow")
-        for each in (*self.settled, self):
+        for each in (*self.settled, self) if experiment else (self,):
             overall = each.every_day.chosen("metrics", {"slicing": [0]})
             record = Record(each.spec, each._runs, overall, Gates.of(each.parts_of("gates")), each._page())
             if experiment:
@@ -254,10 +254,13 @@ class Result:
         spec = spec.with_shortlist(self.spec.shortlist)
         store_runs(self._engine, spec, self._results.tables, self._results.tallies, runs)
 
-    def publish_as(self, spec: Spec) -> None:
-        """Publish the tables to a spec's `out_table`, as `write_as` stores them."""
+    def send_to_catalog(self, out_table: str, date: Date = None, *, replace: bool) -> None:
+        """Do what `publish` does, with errors that name the command's flags."""
         from scoretally.evaluation.on_spark import publish_by_spark
 
+        for each in self.settled:
+            each.send_to_catalog(out_table, replace=replace)
+        spec = self._recorded_spec(date, out_table=out_table, replace=replace)
         runs = self._runs_as(spec)
         log.info("Publishing the tables")
         publish_by_spark(self._engine, self._results.tables, spec.with_shortlist(self.spec.shortlist), runs)

@@ -6,15 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from scoretally import tables
 from scoretally.errors import InputError
-from scoretally.integrations.catalog_table import PREFIX, CatalogTable, Layout, is_against_champion, quoted
+from scoretally.integrations.catalog_table import PREFIX, CatalogTable, Layout, quoted
+from scoretally.integrations.partitions import is_in, own_partitions, replaced_partitions, with_model_key
 from scoretally.session import setting_of
 from scoretally.spec import Spec
 from scoretally.store.guard import refuse_losses
-from scoretally.store.reading import with_champions
 from scoretally.tables import Run
 
 #: Each table is a small job that mostly waits for the catalog, so several are written at a time.
@@ -38,7 +37,7 @@ class Catalog:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             layouts = pool.map(lambda name: self._tables[name].layout(), present)
             self._layouts: dict[str, Layout] = dict(zip(present, layouts, strict=True))
-        self._published = self._runs_of_the_days() if "runs" in present else []
+        self._replaced = self._published_runs() if "runs" in present else []
         if not replace:
             self._refuse_other_jobs()
 
@@ -50,16 +49,15 @@ class Catalog:
         if self._names is None:
             self._spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quoted(self._schema)}")
         provider = None if len(self._layouts) == len(self._tables) else self._new_format()
-        challengers = self._challengers_left_behind()
 
         def write(name: str) -> None:
             table, rows, layout = self._tables[name], rows_of(name), self._layouts.get(name)
-            if layout or rows is not None:
-                table.replace(layout or table.create(provider), rows, self._runs)
-            else:
+            if not layout and rows is None:
                 table.create(provider)
-            if layout and challengers and name in tables.WITH_VERDICTS:
-                table.remove(layout, challengers, is_against_champion(name))
+                return
+            keyed = None if rows is None else with_model_key(name, rows, self._runs)
+            replaced = replaced_partitions(name, self._runs, self._replaced)
+            table.replace(layout or table.create(provider), keyed, replaced)
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             list(pool.map(write, [name for name in self._tables if name != "runs"]))
@@ -95,30 +93,17 @@ class Catalog:
                 "ASCII letters, digits and _."
             )
 
-    def _runs_of_the_days(self) -> list[Run]:
-        """The catalog's rows of `runs` on the days that are to be published, for every model."""
-        needed = ("date", "model", "run_id", "spec", "has_labels", "fingerprint", "date_from", "rolled_up_days")
-        on_the_days = F.col("date").isin(sorted({run["date"] for run in self._runs}))
-        found = self._spark.table(self._tables["runs"].name).where(on_the_days).select(*needed).collect()
-        return [row.asDict() for row in found]
+    def _published_runs(self) -> list[Run]:
+        """The catalog's rows of `runs` for the models and days that are to be published."""
+        needed = ("date", "model", "spec", "has_labels", "fingerprint", "date_from", "rolled_up_days")
+        found = self._spark.table(self._tables["runs"].name).where(is_in(own_partitions(self._runs)))
+        return [row.asDict() for row in found.select(*needed).collect()]
 
     def _refuse_other_jobs(self) -> None:
         """Apply the store's rule for reruns, except to days that came from the same store, which has applied it."""
-        places = {(run["date"], run["model"]) for run in self._runs}
-        replaced = [run for run in self._published if (run["date"], run["model"]) in places]
         stores = {Spec.from_json(text).out for text in {run["spec"] for run in self._runs}} - {None}
-        others = [run for run in replaced if Spec.from_json(run["spec"]).out not in stores]
+        others = [run for run in self._replaced if Spec.from_json(run["spec"]).out not in stores]
         refuse_losses(self._schema, "out_table", others, self._runs)
-
-    def _challengers_left_behind(self) -> list[Run]:
-        """The challengers whose champion's day is now replaced by that of another run than their own."""
-        new = {(run["date"], run["model"]): run["run_id"] for run in self._runs}
-        staying = [run for run in self._published if (run["date"], run["model"]) not in new]
-        return [
-            run
-            for run, champion in with_champions([*staying, *self._runs])
-            if new.get((run["date"], champion), run["run_id"]) != run["run_id"]
-        ]
 
     def _new_format(self) -> str | None:
         """The format of the tables that are there, or else the catalog's own. None leaves it to the platform."""

@@ -1,40 +1,36 @@
 """One result table in a Spark catalog: recognising it as ours, creating it, and replacing some models' days in it.
 
-The SQL here is made only of the schema's name, which the spec has checked, our own column names, dates, and models'
-keys. A key is the stem of the model's files in the store, and has nothing but letters, digits, `_` and `-`.
+The SQL here is made only of the schema's name, which the spec has checked, our own column names, dates, and the keys
+that `partitions` makes.
 """
 
-import datetime
-import operator
 import random
 import re
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import takewhile
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from scoretally import tables
 from scoretally.errors import InputError
+from scoretally.integrations import partitions
+from scoretally.integrations.partitions import Partition
 from scoretally.store.guard import mixed_kinds
-from scoretally.store.layout import stem_of
-from scoretally.tables import Run
 
 PREFIX = "scoretally_"
 #: The formats that replace rows in one commit.
 LAKES = ("delta", "iceberg")
 #: The table property that marks a table as ours. Its value says whether the table holds `days` or `rollups`.
 _MARK = "scoretally.holds"
-_PARTITIONS = ("date", "model_key")
-#: What Delta, Iceberg and the metastore say when another writer has committed or created a table first.
+#: What Delta, Iceberg and the metastore say when another writer has committed, created or dropped something first.
 _CONFLICT = re.compile(
     r"(?i)concurrent|(metadata|protocol).?changed|CommitFailed|conflicting|already.?exists|NON_EMPTY_LOCATION"
+    r"|PARTITIONS_NOT_FOUND"
 )
 _ATTEMPTS = 5
 
@@ -86,48 +82,36 @@ class CatalogTable:
         options = "" if provider in (None, *LAKES) else "OPTIONS (partitionOverwriteMode 'dynamic')"
         statement = (
             f"CREATE TABLE IF NOT EXISTS {self.name} ({_declared(self._columns())}) {using} {options} "
-            f"PARTITIONED BY ({', '.join(_PARTITIONS)}) "
+            f"PARTITIONED BY ({', '.join(partitions.COLUMNS)}) "
             f"TBLPROPERTIES ('{_MARK}' = '{'rollups' if self.are_rollups else 'days'}')"
         )
         _despite_other_writers(lambda: self.spark.sql(statement))
         return self.layout()
 
-    def replace(self, layout: Layout, rows: DataFrame | None, runs: Sequence[Run]) -> None:
-        """Replace the days and models of some runs with their `rows`, or with nothing."""
+    def replace(self, layout: Layout, rows: DataFrame | None, replaced: Collection[Partition]) -> None:
+        """Replace some partitions with `rows`, which have a `model_key`, or with nothing."""
         if self._lacking(layout):
             _despite_other_writers(self._add_columns)
             layout = self.layout()
-        given = self.spark.range(0).select() if rows is None else with_model_key(rows, runs)
+        given = self.spark.range(0).select() if rows is None else rows
         # A column that a later release or a user has added gets nulls.
         present = set(given.columns)
         fitted = given.select([F.col(name) if name in present else F.lit(None).alias(name) for name in layout.columns])
         if layout.provider in LAKES:
-            _despite_other_writers(lambda: fitted.writeTo(self.name).overwrite(of_runs(runs)))
+            _despite_other_writers(lambda: fitted.writeTo(self.name).overwrite(partitions.is_in(replaced)))
             return
+        # A plain table's overwrite leaves alone a partition for which there are no new rows.
+        emptied = set(replaced)
         if rows is not None:
             fitted.write.insertInto(self.name, overwrite=True)
-        self._drop_stale_partitions(runs)
+            emptied -= {(day, key) for day, key in rows.select(*partitions.COLUMNS).distinct().collect()}
+        if emptied:
+            _despite_other_writers(lambda: self._drop(emptied))
 
-    def remove(self, layout: Layout, runs: Sequence[Run], unwanted: Column) -> None:
-        """Remove the rows of some runs that meet a condition. Plain tables have no DELETE, so the rest is rewritten."""
-        own = self.spark.table(self.name).where(of_runs(runs))
-        unwanted &= F.col("run_id").isin([run["run_id"] for run in runs])
-        if own.where(unwanted).isEmpty():
-            return
-        kept = own.where(~unwanted).collect()
-        rows = self.spark.createDataFrame(kept, own.schema) if kept else None
-        having = {(row["date"], row["model"]) for row in kept}
-        # A partition with another id than its run's is dropped.
-        runs = [run if (run["date"], run["model"]) in having else {**run, "run_id": None} for run in runs]
-        self.replace(layout, rows, runs)
-
-    def _drop_stale_partitions(self, runs: Sequence[Run]) -> None:
-        """A plain table's overwrite leaves alone a partition for which there are no new rows."""
-        new = {(run["date"], stem_of(run["model"])): run["run_id"] for run in runs}
-        found = self.spark.table(self.name).where(of_runs(runs)).select(*_PARTITIONS, "run_id").distinct().collect()
-        stale = {(day, key) for day, key, run_id in found if run_id != new[day, key]}
-        if stale:
-            listed = ", ".join(f"PARTITION (date = '{day}', model_key = '{key}')" for day, key in sorted(stale))
+    def _drop(self, unwanted: Collection[Partition]) -> None:
+        present = {row[0] for row in self.spark.sql(f"SHOW PARTITIONS {self.name}").collect()}
+        if found := sorted((day, key) for day, key in unwanted if f"date={day}/model_key={key}" in present):
+            listed = ", ".join(f"PARTITION (date = '{day}', model_key = '{key}')" for day, key in found)
             self.spark.sql(f"ALTER TABLE {self.name} DROP IF EXISTS {listed}")
 
     def _columns(self) -> list[T.StructField]:
@@ -144,25 +128,6 @@ class CatalogTable:
 def quoted(name: str) -> str:
     """A dotted name with each part in backticks."""
     return ".".join(f"`{part}`" for part in name.split("."))
-
-
-def with_model_key(rows: DataFrame, runs: Sequence[Run]) -> DataFrame:
-    """Some runs' rows, with the column `model_key`."""
-    keys = F.create_map(*(F.lit(text) for model in {run["model"] for run in runs} for text in (model, stem_of(model))))
-    return rows.withColumn("model_key", keys[F.col("model")])
-
-
-def of_runs(runs: Sequence[Run]) -> Column:
-    """The condition that a row is of the model and day of one of some runs."""
-    days: dict[str, list[datetime.date]] = defaultdict(list)
-    for run in runs:
-        days[stem_of(run["model"])].append(run["date"])
-    return reduce(operator.or_, ((F.col("model_key") == key) & F.col("date").isin(own) for key, own in days.items()))
-
-
-def is_against_champion(table: str) -> Column:
-    """The condition that a row of one of `tables.WITH_VERDICTS` sets a challenger against its champion."""
-    return F.col("gate").startswith("not_worse") if table == "gates" else F.lit(True)
 
 
 def _declared(columns: Sequence[T.StructField]) -> str:

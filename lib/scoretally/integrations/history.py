@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from scoretally import tables
 from scoretally.errors import InputError, format_days
 from scoretally.integrations.catalog import Catalog
-from scoretally.integrations.catalog_table import is_against_champion, of_runs, with_model_key
+from scoretally.integrations.partitions import is_against_champion
 from scoretally.spec.stored import PublishSpec
 from scoretally.store.frames import stored_frame
 from scoretally.store.reading import Store, describe
@@ -46,7 +46,10 @@ def _rows(spark: SparkSession, store: Store, runs: Sequence[Run], table: str) ->
         return None
     rows = stored_frame(spark, store, table, having)
     if table in tables.WITH_VERDICTS and (challengers := store.with_replaced_champion(runs)):
-        rows = with_model_key(rows, runs).where(~(of_runs(challengers) & is_against_champion(table)))
+        has_lapsed = F.concat(F.col("date").cast("string"), "model").isin(
+            [f"{run['date']}{run['model']}" for run in challengers]
+        )
+        rows = rows.where(~(has_lapsed & is_against_champion(table)))
     if table == "gates":
         status = F.when(F.col("passed"), tables.PASSED).otherwise(tables.FAILED)
         return rows.withColumn("status", F.coalesce("status", status))

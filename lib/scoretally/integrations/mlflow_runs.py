@@ -36,6 +36,7 @@ _JOB_TAG = "scoretally.job"
 #: Older servers take no longer value for a parameter. `options.json` has it whole.
 _LONGEST_PARAMETER = 500
 _MOST_GATES = 1_000
+_DAY = "day"
 _STATUSES = (tables.FAILED, tables.WARNED, tables.SKIPPED, tables.PASSED)
 
 
@@ -45,20 +46,27 @@ class Gates:
 
     #: The number of rows for each day, model and status.
     counts: Counter[tuple[datetime.date | None, str, str]]
-    #: A limited number of the rows, the failures first.
-    rows: list[dict[str, Any]]
+    #: A limited number of each model's rows, the failures first and then the newest days.
+    rows: pa.Table
 
     @classmethod
     def of(cls, parts: Iterable[pa.Table]) -> Gates:
         """Sum up the table, some rows at a time."""
         counts: Counter[tuple[datetime.date | None, str, str]] = Counter()
-        first = tables.schema("gates").empty_table()
+        kept = tables.schema("gates").empty_table()
         for part in parts:
             for row in part.group_by(["date", "model", "status"]).aggregate([([], "count_all")]).to_pylist():
                 counts[row["date"], row["model"], row["status"]] += row["count_all"]
-            both = pa.concat_tables([first, part])
-            first = both.take(pc.sort_indices(pc.index_in(both["status"], pa.array(_STATUSES)))[:_MOST_GATES])
-        return cls(counts, first.drop_columns("segment_keys").to_pylist())
+            rows = pa.concat_tables([kept, part])
+            ranks = pa.table({"status": pc.index_in(rows["status"], pa.array(_STATUSES)), "date": rows["date"]})
+            rows = rows.take(pc.sort_indices(ranks, [("status", "ascending"), ("date", "descending")]))
+            kept = rows.filter(rows.select(["model"]).to_pandas().groupby("model").cumcount().to_numpy() < _MOST_GATES)
+        return cls(counts, kept)
+
+    def as_json(self, models: Sequence[str]) -> str:
+        """Some models' rows."""
+        own = self.rows.filter(pc.is_in(self.rows["model"], pa.array(models)))
+        return json.dumps(own.drop_columns("segment_keys").to_pylist(), indent=2, default=str)
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,7 @@ def log_to_experiment(experiment: str, record: Record) -> None:
             run_id = _run_of(client, experiment_id, record, model)
             earlier = client.get_run(run_id).data
             _log_model(client, run_id, earlier, record, model, "")
-            _log_files(client, run_id, earlier, record, "")
+            _log_files(client, run_id, earlier, record, [model], "")
             client.set_terminated(run_id)
 
 
@@ -103,7 +111,7 @@ def log_to_active_run(record: Record, prefix: str) -> None:
             _refuse_other_options(earlier, record, model, own)
         for model, own in prefixes.items():
             _log_model(client, run_id, earlier, record, model, own)
-        _log_files(client, run_id, earlier, record, f"scoretally/{top}")
+        _log_files(client, run_id, earlier, record, record.spec.models, f"scoretally/{top}")
 
 
 def _refuse_other_options(earlier: RunData, record: Record, model: str, prefix: str) -> None:
@@ -141,25 +149,32 @@ def _experiment_id(client: MlflowClient, name: str) -> str:
 
 def _run_of(client: MlflowClient, experiment_id: str, record: Record, model: str) -> str:
     """The run that has a model's other days. A run's parameters cannot change, so other ones begin a new run."""
-    period = _period_of(record.runs[0])
-    job = hashlib.sha256(json.dumps([model, period, _parameters(record, model)], sort_keys=True).encode()).hexdigest()
+    parameters = _parameters(record, model)
+    job, period = (
+        hashlib.sha256(json.dumps([model, parameters], sort_keys=True).encode()).hexdigest(),
+        parameters["period"],
+    )
     oldest_first = ["attributes.start_time ASC"]
     found = client.search_runs([experiment_id], f"tags.`{_JOB_TAG}` = '{job}'", max_results=1, order_by=oldest_first)
-    tags, name = {_JOB_TAG: job, "scoretally.model": model}, f"{model} ({period} rollup)" if period else model
+    tags, name = {_JOB_TAG: job, "scoretally.model": model}, model if period == _DAY else f"{model} ({period})"
     return str((found[0] if found else client.create_run(experiment_id, tags=tags, run_name=name[:250])).info.run_id)
 
 
-def _period_of(run: Run) -> str | None:
-    """How long a rollup is, such as `7-day` or `1-month`. From four weeks up, it is rounded to months."""
+def _period_of(run: Run) -> str:
+    """What one point covers: a day, or such as `7-day rollup`, or for whole calendar months `3-month rollup`."""
     if not run["rolled_up_days"]:
-        return None
-    days = (run["date"] - run["date_from"]).days + 1
-    return f"{days}-day" if days < 28 else f"{round(days * 12 / 365)}-month"
+        return _DAY
+    first, end = run["date_from"], run["date"] + datetime.timedelta(days=1)
+    if first.day == end.day == 1:
+        return f"{12 * (end.year - first.year) + end.month - first.month}-month rollup"
+    return f"{(end - first).days}-day rollup"
 
 
 def _parameters(record: Record, model: str) -> dict[str, str]:
     """The options that give a model's metrics their meaning, and so stay the same from day to day."""
-    options = across_days(record.spec, model, record.runs[-1]["date"] or _EPOCH)
+    options = across_days(record.spec, model, record.runs[-1]["date"] or _EPOCH) | {
+        "period": _period_of(record.runs[-1])
+    }
     return {name: _as_text(value) for name, value in options.items() if value not in (None, (), [], {})}
 
 
@@ -213,7 +228,9 @@ def _metric_name(metric: str, threshold: float) -> str:
     return name.replace("%", "pct").replace("+", "")
 
 
-def _log_files(client: MlflowClient, run_id: str, earlier: RunData, record: Record, top: str) -> None:
+def _log_files(
+    client: MlflowClient, run_id: str, earlier: RunData, record: Record, models: Sequence[str], top: str
+) -> None:
     last = record.runs[-1]
     folder = f"{top}{last['date']}/" if last["date"] else top
     client.log_dict(run_id, json.loads(last["spec"]), f"{folder}options.json")
@@ -223,5 +240,5 @@ def _log_files(client: MlflowClient, run_id: str, earlier: RunData, record: Reco
     if record.spec.require or (
         had_gates and gates in {file.path for file in client.list_artifacts(run_id, folder.rstrip("/") or None)}
     ):
-        client.log_text(run_id, json.dumps(record.gates.rows, indent=2, default=str), gates)
+        client.log_text(run_id, record.gates.as_json(models), gates)
     client.log_text(run_id, record.report, f"{folder}report.html")

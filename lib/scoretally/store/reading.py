@@ -109,7 +109,9 @@ class Store:
 
     def with_replaced_champion(self, runs: Sequence[Run]) -> list[Run]:
         """The challengers among some runs whose champion's day has been rerun without them."""
-        challengers = with_champions(runs)
+        specs = {text: Spec.from_json(text) for text in {run["spec"] for run in runs}}
+        champions = {text: spec.models[spec.champion_position] for text, spec in specs.items()}
+        challengers = [(run, champions[run["spec"]]) for run in runs if champions[run["spec"]] != run["model"]]
         if not challengers:
             return []
         records = self.records({run["date"] for run, _ in challengers}, {champion for _, champion in challengers})
@@ -170,13 +172,6 @@ class Store:
             raise RuntimeError(f"{self.folder.location!r} was written to while it was read. Try again.") from None
         except pa.ArrowInvalid as error:
             raise InputError(f"A stored file is damaged. Delete it and rerun its day.\n{error}") from None
-
-
-def with_champions(runs: Sequence[Run]) -> list[tuple[Run, str]]:
-    """Each of some runs that is a challenger's, with the name of its champion."""
-    specs = {text: Spec.from_json(text) for text in {run["spec"] for run in runs}}
-    champions = {text: spec.models[spec.champion_position] for text, spec in specs.items()}
-    return [(run, champions[run["spec"]]) for run in runs if champions[run["spec"]] != run["model"]]
 
 
 def describe(unfinished: Unfinished) -> str:
