@@ -126,6 +126,16 @@ class Excerpt:
         """The models' names."""
         return [run["model"] for run in self.runs]
 
+    @cached_property
+    def specs(self) -> dict[str, Spec]:
+        """Each model's own options. A stored day's models may be of several jobs, and `spec` is that of the first."""
+        return {run["model"]: Spec.from_json(run["spec"]) for run in self.runs}
+
+    @property
+    def may_have_comparisons(self) -> bool:
+        """Whether any of the models was evaluated together with another."""
+        return any(spec.models[1:] for spec in self.specs.values())
+
     def in_focus(self, table: str) -> pd.DataFrame:
         """One table's rows of the segment in focus."""
         rows = self.source.of_segments(table, self.focus)

@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics as sk
 
 import scoretally
-from pages import command, unwrapped
+from pages import command, stored_page, unwrapped
 from samples import evaluate_columns, row_of, section
 from scoretally.cli.demo import churn_predictions
 from scoretally.report.formats import write_csv
@@ -130,6 +130,7 @@ def test_models_that_were_not_compared_come_with_the_reason(tmp_path):
     for reason, result in {
         "a rollup does not know": scoretally.rollup(tmp_path / "both", from_=job["date"], to=job["date"]),
         "the run had --no-compare": scoretally.evaluate(rows, score=models, **job, compare=False),
+        "share one of roc_auc": scoretally.evaluate(rows, score=models, **job, metrics="f1"),
         "only with --unit": scoretally.evaluate(label=sets, prediction={"a": sets, "b": sets[::-1]}),
     }.items():
         assert reason in unwrapped(repr(result))
@@ -137,3 +138,17 @@ def test_models_that_were_not_compared_come_with_the_reason(tmp_path):
     assert "not tested" not in repr(compared) + compared._repr_html_()
     scoretally.evaluate(rows, score={"a": "p_logistic"}, **job, out=tmp_path / "both")
     assert "evaluated in separate runs" in unwrapped(command("show", tmp_path / "both"))
+
+
+def test_models_of_several_jobs_each_keep_their_own_verdict_and_caveats(tmp_path):
+    rows, job = (
+        churn_predictions(2000).to_pandas().assign(w=2.0),
+        {"label": "churned", "date": "2027-01-01", "out": tmp_path / "out"},
+    )
+    scoretally.evaluate(rows, score={"c": "p_boosted"}, **job, confidence=1 - 1e-12, weight="w")
+    pair = scoretally.evaluate(rows, score={"a": "p_logistic", "b": "p_boosted"}, **job, confidence=0.5)
+    verdicts = [re.findall(r"Against a, b: (\w+)", text) for text in (repr(pair), command("show", job["out"]))]
+    assert verdicts[0] == verdicts[1] != []
+    for text in (unwrapped(command("show", job["out"])), stored_page(job["out"]).read_text()):
+        assert all(part in text for part in ("For c: Weighted by w.", "For a, b: Ranges are 50%"))
+        assert "not tested" not in text

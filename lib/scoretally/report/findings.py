@@ -16,7 +16,6 @@ from scoretally.report.summary import records
 from scoretally.report.text import Row, at, is_missing
 from scoretally.report.thresholds import at_leading_threshold
 from scoretally.report.views import Subject
-from scoretally.spec import Spec
 
 _SEARCHED = re.compile(
     r"best_\w+(?<!_threshold)|min_cost|recall_at_(precision|fpr)_[\d.]+|(precision|recall|lift)_at_top_.*"
@@ -25,8 +24,9 @@ _SEARCHED = re.compile(
 Lines = dict[str, dict[str, Row]]
 
 
-def verdict(row: Row, spec: Spec) -> str:
+def verdict(row: Row, subject: Subject) -> str:
     """Say what a row of `comparisons` means for the challenger."""
+    spec = subject.specs[row["model"]]
     if is_missing(row["p_value"]):
         return "not testable"
     if row["p_value"] >= 1 - spec.confidence:
@@ -34,11 +34,11 @@ def verdict(row: Row, spec: Spec) -> str:
     return "better" if row["difference"] * spec.sign_of(row["metric"]) > 0 else "worse"
 
 
-def by_verdict(comparisons: Iterable[Row], spec: Spec) -> dict[str, dict[str, list[Row]]]:
+def by_verdict(comparisons: Iterable[Row], subject: Subject) -> dict[str, dict[str, list[Row]]]:
     """Group one segment's rows of `comparisons` by challenger, and then by verdict."""
     groups: dict[str, dict[str, list[Row]]] = {}
     for row in comparisons:
-        groups.setdefault(row["model"], {}).setdefault(verdict(row, spec), []).append(row)
+        groups.setdefault(row["model"], {}).setdefault(verdict(row, subject), []).append(row)
     return groups
 
 
@@ -47,47 +47,13 @@ def compared_at(row: Row, subject: Subject) -> str:
 
     Its own is null where one model decides by its predictions, and the other by its leading threshold.
     """
-    spec = subject.spec
+    spec = subject.specs[row["model"]]
     scorers = [model for model in (row["champion"], row["model"]) if model not in spec.prediction]
     if at(row["threshold"]) or len(scorers) != 1 or subject.task != "binary":
         return at(row["threshold"])
     if not depends_on_decision(row["metric"], spec.definitions):
         return ""
     return f" with {scorers[0]}{at(min(spec.thresholds_of(scorers[0]), key=threshold_preference, default=None))}"
-
-
-def about_intervals(excerpt: Excerpt) -> str:
-    """Say what the ranges are, and what the intervals and tests take to be independent."""
-    spec, run = excerpt.spec, excerpt.runs[0]
-    ranges = f"Ranges are {100 * spec.confidence:g}% confidence intervals"
-    if spec.unit:
-        return f"{ranges}, which allow for several rows of one {spec.unit}."
-    if run["independent_days"] is False and run["rolled_up_days"][1:]:
-        return (
-            f"{ranges}, which allow for each customer coming once on every day. "
-            "If each day has other customers, --independent-days narrows them."
-        )
-    if not run["has_labels"]:
-        return f"{ranges}."
-    return f"{ranges}. They take the rows as independent; if a customer has many, give --unit."
-
-
-def why_not_compared(excerpt: Excerpt) -> str | None:
-    """Given that the models have no comparison, say why. It is None for one model, and for a day with no labels."""
-    spec, run = excerpt.spec, excerpt.runs[0]
-    if not excerpt.models[1:] or not run["has_labels"]:
-        return None
-    if run["rolled_up_days"]:
-        reason = "a rollup does not know how they differ on the same row. Evaluate the days' rows in one run for that"
-    elif len({each["run_id"] for each in excerpt.runs}) > 1:
-        reason = "they were evaluated in separate runs"
-    elif not spec.compare:
-        reason = "the run had --no-compare"
-    elif not (spec.unit or excerpt.task.compared_on):
-        reason = f"{run['task']} models are compared only with --unit"
-    else:
-        reason = "they share no metric that has a paired test"
-    return f"The models were not tested against each other: {reason}."
 
 
 def has_segments_to_test(excerpt: Excerpt) -> bool:

@@ -10,7 +10,7 @@ import jinja2
 
 from scoretally.errors import format_count, format_days
 from scoretally.excerpt import Excerpt, History
-from scoretally.report import detail, findings, gates, headlines, styles, text, timeline
+from scoretally.report import caveats, detail, findings, gates, headlines, styles, text, timeline
 from scoretally.report.bundle import start_bundling
 from scoretally.report.charts import figures
 from scoretally.report.charts.segments import segment_intervals
@@ -101,7 +101,7 @@ def _tables(excerpt: Excerpt) -> list[str]:
     run = excerpt.runs[0]
     tables = ["class_metrics", "curves", "confusion", "calibration"]
     tables = ["predicted_vs_actual", "error_quantiles"] if run["task"] == "regression" else tables
-    tables += ["comparisons"] * (len(excerpt.spec.models) > 1)
+    tables += ["comparisons"] * excerpt.may_have_comparisons
     return tables + ["distribution"] * bool(run["reference_date"] or not run["has_labels"])
 
 
@@ -158,7 +158,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters |= {function.__name__: function for function in filters}
     templates.tests["missing"] = text.is_missing
-    modules = (detail, findings, gates, headlines, styles, text)
+    modules = (caveats, detail, findings, gates, headlines, styles, text)
     templates.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     templates.globals |= {"ways_of_deciding": ways_of_deciding, "labels_due": timeline.labels_due}
     return templates

@@ -1,7 +1,7 @@
 """An excerpt's rows, sorted into one view for each segment."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import quote
@@ -87,16 +87,26 @@ class Subject:
     tiles: Sequence[str] = ()
     #: The day that drift and estimates are against, as text.
     reference_day: str = ""
+    #: The options of each model, since a stored day's may be of several jobs.
+    specs: Mapping[str, Spec] = field(default_factory=dict)
 
     @classmethod
     def of(cls, excerpt: Excerpt) -> "Subject":
         """Describe an excerpt. A model's colour goes by its place in its own job, so it keeps it from day to day."""
         run = excerpt.runs[0]
-        places = [Spec.from_json(each["spec"]).models.index(each["model"]) for each in excerpt.runs]
+        places = [spec.models.index(model) for model, spec in excerpt.specs.items()]
         places = places if len(set(places)) == len(places) else list(range(len(places)))
         colours = {model: COLOURS[place % len(COLOURS)] for model, place in zip(excerpt.models, places, strict=True)}
         tiles, reference = [*excerpt.task.tiles, *excerpt.asked], str(run["reference_date"] or "")
-        return cls(excerpt.spec, run["task"], list(run["classes"]), colours, tiles=tiles, reference_day=reference)
+        return cls(
+            excerpt.spec,
+            run["task"],
+            list(run["classes"]),
+            colours,
+            tiles=tiles,
+            reference_day=reference,
+            specs=excerpt.specs,
+        )
 
     @property
     def models(self) -> list[str]:

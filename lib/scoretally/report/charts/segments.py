@@ -92,7 +92,8 @@ def segment_intervals(subject: Subject, overall: View, views: Sequence[View], me
     step = max(12 + 8 * len(models), 6 + LINE_HEIGHT * max(label.count("\n") + 1 for label in labels))
     steps = calculated(name="names[datum.line]", called="names[datum.segment]")
     spec = chart(data, names, layers, steps, height=max(60, len(shown) * step)) | SEPARATE_LEGENDS
-    caption = f"With {100 * subject.spec.confidence:g}% intervals. " * has_intervals
+    levels = dict.fromkeys(f"{100 * spec.confidence:g}%" for spec in subject.specs.values())
+    caption = f"With {' and '.join(levels)} intervals. " * has_intervals
     if has_intervals and any(is_missing(row[3]) and not is_missing(row[2]) for row in rows):
         caption += "A point with no line has too few rows for one. "
     caption += "A dashed line is the overall value. " * any(not is_missing(row[-1]) for row in rows)

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console, Group, RenderableType
 
-from scoretally.errors import format_count
 from scoretally.excerpt import Excerpt
+from scoretally.report.caveats import about_intervals, about_withholding
 from scoretally.report.console import plain
-from scoretally.report.findings import about_intervals
 from scoretally.report.terminal.classes import classes
 from scoretally.report.terminal.days import history
 from scoretally.report.terminal.metrics import gaps, headlines, segments
@@ -28,7 +27,7 @@ def render(excerpt: Excerpt, slicings: Sequence[str] | None = None) -> Renderabl
     tables = [
         "class_metrics",
         *["confusion"] * (subject.task != "multilabel"),
-        *["comparisons"] * len(subject.spec.models[1:2]),
+        *["comparisons"] * excerpt.may_have_comparisons,
     ]
     (view,) = views_of(excerpt, excerpt.focus, tables)
     sections = [
@@ -50,8 +49,8 @@ def as_text(excerpt: Excerpt) -> str:
 
 
 def _footnotes(excerpt: Excerpt) -> Iterator[RenderableType]:
-    if excerpt.sizes and excerpt.spec.min_rows:
-        yield plain(f"Segments with fewer than {format_count(excerpt.spec.min_rows, 'row')} are withheld.", "dim")
+    if excerpt.sizes and (withheld := about_withholding(excerpt)):
+        yield plain(withheld, "dim")
     yield plain(about_intervals(excerpt), "dim")
     if lines := scores_and_classes(excerpt.runs):
         yield plain(" ".join(lines), "dim")

@@ -6,6 +6,7 @@ from rich.console import RenderableType
 
 from scoretally.errors import format_count, format_days
 from scoretally.excerpt import Excerpt
+from scoretally.report.caveats import about_rows, why_not_compared
 from scoretally.report.console import plain
 from scoretally.report.findings import (
     by_verdict,
@@ -14,7 +15,6 @@ from scoretally.report.findings import (
     has_segments_to_test,
     in_order_of_models,
     kinds_of_failure,
-    why_not_compared,
 )
 from scoretally.report.gates import Gates, listed_gates
 from scoretally.report.summary import records
@@ -30,7 +30,7 @@ _STYLES = {"better": "green", "worse": "red"}
 def verdict(excerpt: Excerpt, subject: Subject, view: View) -> Iterator[RenderableType]:
     """Yield a few lines for each of the gates, the challengers and the weak segments, as far as the run has them."""
     yield from _gates(Gates.of(excerpt))
-    for model, verdicts in by_verdict(view.tables["comparisons"], excerpt.spec).items():
+    for model, verdicts in by_verdict(view.tables["comparisons"], subject).items():
         for judged, (first, *others) in verdicts.items():
             numbers = [
                 "+" * (first["difference"] > 0) + number(first["difference"]),
@@ -42,7 +42,7 @@ def verdict(excerpt: Excerpt, subject: Subject, view: View) -> Iterator[Renderab
             names += [row["metric"] + compared_at(row, subject) for row in others]
             opening = plain(f"Against {first['champion']}, {model}: ", "bold")
             yield opening + plain(judged, _STYLES.get(judged, "")) + plain(f" in {', '.join(names)}.")
-    if not view.tables["comparisons"] and (reason := why_not_compared(excerpt)):
+    if not (view.keys or view.tables["comparisons"]) and (reason := why_not_compared(excerpt)):
         yield plain(reason)
     if excerpt.runs[0]["has_labels"] and has_segments_to_test(excerpt):
         yield from _weak_segments(excerpt)
@@ -88,10 +88,8 @@ def about_the_run(excerpt: Excerpt, view: View) -> Iterator[RenderableType]:
     reference = f" The reference day is {run['reference_date']}." if run["reference_date"] else ""
     used = f"Used {run['rows_used']:,} of {format_count(run['rows_read'], 'row')}{when}."
     yield plain(used, "bold") + plain(f" Task: {task}.{reference}")
-    if excerpt.spec.where:
-        yield plain(f"  Only rows where {excerpt.spec.where}.")
-    if excerpt.spec.weight:
-        yield plain(f"  Weighted by {excerpt.spec.weight}.")
+    if rows := about_rows(excerpt):
+        yield plain(f"  {rows}")
     for part in run["left_out"]:
         yield plain(
             f"  Left out {format_count(part['rows'], 'row')}: {part['column']!r} is {part['reason']}.", "yellow"
