@@ -62,9 +62,14 @@ def _from_lake(name: str, source: Source, session: Session, input_format: str) -
     return Match(job, (scan,), within=2, referee=_exact_aucs)
 
 
-def _program(name: str, rows: int, *words: object, source: Source | None = None) -> Job:
+def _program(name: str, rows: int, *words: object) -> Job:
     """A command, timed as a whole process."""
-    return Job(name, source or _files(data.churn), rows, partial(ours.command, words), warm_ups=0)
+    return Job(name, _files(data.churn), rows, partial(ours.command, words), warm_ups=0)
+
+
+def _reading(name: str, store: Source, *words: object) -> Job:
+    """A command that reads a store. No Spark is started for it, since a young JVM would take one of the cores."""
+    return replace(_program(name, M, *words), source=store, session="none")
 
 
 _main, _quarter, _tenth = (_report("Whole report by region", data.churn, rows * M) for rows in (100, 25, 10))
@@ -245,11 +250,9 @@ FURTHER: dict[str, list[Match]] = {
         Match(_program("spark-submit", 100 * M, *_submit, *_flags), (_main,)),
     ],
     "reading": [
-        Match(
-            _program("show, a year of days", M, _command, "show", "{}", "--history", "roc_auc", source=_year), within=1
-        ),
-        Match(_program("report, 50 segments, 90 days", M, *_page, source=_year), within=3),
-        Match(_program("report, 5,000 segments", M, *_page, source=_five_thousand_shops), within=3),
-        Match(_program("report, 100,000 segments", M, *_page, source=_tiny_shops)),
+        Match(_reading("show, a year of days", _year, _command, "show", "{}", "--history", "roc_auc"), within=1),
+        Match(_reading("report, 50 segments, 90 days", _year, *_page), within=3),
+        Match(_reading("report, 5,000 segments", _five_thousand_shops, *_page), within=3),
+        Match(_reading("report, 100,000 segments", _tiny_shops, *_page)),
     ],
 }

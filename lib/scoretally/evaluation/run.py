@@ -77,7 +77,10 @@ def run(
         notices.append(f"The labels of {format_days(overdue)} are overdue. Has their feed stalled?")
     if immature:
         due = immature[0] + datetime.timedelta(spec.horizon_days + 1)
-        notices.append(f"No labels yet for {format_days(immature)}: they reach {reach}, and {immature[0]} needs {due}.")
+        notices.append(
+            f"No labels yet for {format_days(immature)}. The events are known up to {reach}, "
+            f"and {immature[0]} needs them up to {due}."
+        )
     result = _result(job, spec, found, notices)
     result.settled = settled
     if errors:
