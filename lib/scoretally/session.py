@@ -45,10 +45,18 @@ def local_settings() -> dict[str, str]:
         "spark.sql.files.maxPartitionBytes": "1g",
         "spark.sql.files.openCostInBytes": "256k",
         "spark.sql.shuffle.partitions": str(2 * cores),
-        "spark.shuffle.compress": "false",  # scores and their sums hardly compress
         "spark.databricks.delta.snapshotPartitions": str(cores),  # Delta's own 50 make every commit take seconds
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
+
+
+def for_a_command() -> dict[str, str]:
+    """Further settings for a Spark that is started for scoretally's work alone, and that no user's code will share.
+
+    Scores and their sums hardly compress. But without compression, an RDD's shuffle is read a byte at a time, which
+    makes MLlib many times slower.
+    """
+    return {} if is_provided() or running() else {"spark.shuffle.compress": "false"}
 
 
 def for_small_files(paths: Collection[str]) -> dict[str, str]:

@@ -82,6 +82,7 @@ _models = _report("Two compared models", data.two_models, 100 * M, of_model="a",
 _shops = _report("Whole report, 200 rows a segment", data.many_shops, 20 * M)
 _exact = _report("Exact mode", data.churn, 25 * M, tolerance=0)
 _polars_on_shops, _polars_on_quarter = _polars(_shops), _polars(_exact)
+_mllib_auc = replace(_peer(_quarter, "MLlib, one overall AUC", peers.mllib_auc), session="mllib")
 _scored = {"metric": "log_loss", "label": "class", "score": "scores"}
 _regression = _report("Regression", data.amounts, 25 * M, metric="r2", prediction="prediction")
 _six = _report("Six slicings", data.six_columns, 100 * M, by=["region", "plan", *"abcd"])
@@ -109,7 +110,7 @@ HEADLINE: dict[str, list[Match]] = {
         _against_polars(_report("By region, by plan and by both", data.churn, 100 * M, by=_three), 4, slicings=_three)
     ],
     "pandas": [Match(_quarter, (_peer(_quarter, "applyInPandas, AUC", peers.apply_in_pandas),), faster=12)],
-    "mllib": [Match(_quarter, (_peer(_quarter, "MLlib, one overall AUC", peers.mllib_auc),), faster=150)],
+    "mllib": [Match(_quarter, (_mllib_auc,), faster=150)],
     "two-models": [
         Match(
             _models,

@@ -15,6 +15,8 @@ from matches import Job, Match
 from sessions import Sessions
 from timing import Method, make_data, measure
 
+from scoretally.session import for_a_command
+
 CONTESTS = HEADLINE | FURTHER | LOCAL
 GROUPS = {"headline": list(HEADLINE), "further": list(FURTHER), "local": list(LOCAL), "all": list(CONTESTS)}
 
@@ -70,7 +72,8 @@ def main() -> None:
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # the only S3 here is on loopback
     method = Method(arguments.data.resolve(), arguments.scale, arguments.seed, arguments.repeats)
     method.data.mkdir(parents=True, exist_ok=True)
-    settings = {"spark.driver.memory": arguments.heap} | dict(pair.split("=", 1) for pair in arguments.conf)
+    settings = for_a_command() | {"spark.driver.memory": arguments.heap}
+    settings |= dict(pair.split("=", 1) for pair in arguments.conf)
     matches = (match for name in arguments.contests for match in CONTESTS[name])
     if arguments.alone or arguments.beside:
         matches = (narrowed(match, arguments.beside or []) for match in matches)

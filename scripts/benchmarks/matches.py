@@ -9,9 +9,10 @@ from typing import Any, Literal
 Answer = dict[str, float] | None
 #: Makes a data set under a folder, for so many rows and a seed, and gives its path.
 Source = Callable[[Path, int, int], str]
-#: The benchmark's own Spark, or one in a child process: with the baseline commit's code, or with a connector's jars.
+#: The benchmark's own Spark, or one in a child process: with the baseline commit's code, with a connector's jars, or
+#: with the compressed shuffles that MLlib needs.
 #: A job whose session is "none" runs in the benchmark's process, and no Spark is started for it.
-Session = Literal["own", "baseline", "delta", "s3", "none"]
+Session = Literal["own", "baseline", "delta", "s3", "mllib", "none"]
 
 
 @dataclass(frozen=True)

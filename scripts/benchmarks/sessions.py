@@ -1,7 +1,8 @@
 """Where a job runs: on this process's Spark, or on one in a child process, which is this file as a program.
 
 The baseline commit needs a child for its code. Delta and S3 have one each because jars must be there when Spark starts,
-and must not weigh on the other contests. Only one Spark works at a time.
+and must not weigh on the other contests. MLlib has one for a setting that is fixed by then too. Only one Spark works
+at a time.
 """
 
 import os
@@ -55,6 +56,8 @@ class Sessions(ExitStack):
         home = self._method.data
         code = baseline.extract(home) if session == "baseline" else Path(scoretally.__file__).parents[1]
         settings, locations = self._settings, []
+        if session in ("mllib", "baseline"):  # these keep Spark's own default
+            settings = {key: value for key, value in settings.items() if key != "spark.shuffle.compress"}
         if session == "s3":
             settings, locations = settings | self.enter_context(s3_server(home)), [f"s3a://{BUCKET}"]
         child = self.enter_context(_child(code))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator
 
 from scoretally.errors import InputError
-from scoretally.session import has_jvm, is_provided, query_loggers, start
+from scoretally.session import for_a_command, has_jvm, is_provided, query_loggers, start
 from scoretally.spec.options import Options, by_key
 from scoretally.store.places import is_local_store
 from scoretally.urls import is_remote
@@ -30,7 +30,8 @@ class Access(Options):
         defaults: Mapping[str, str] | None = None,
     ) -> "SparkSession":
         """Start or join the Spark that is to reach some locations and a catalog. `conf` overrides the `defaults`."""
-        spark = start({**(defaults or {}), **self.conf}, locations, input_format, verbose=self.verbose)
+        settings = {**for_a_command(), **(defaults or {}), **self.conf}
+        spark = start(settings, locations, input_format, verbose=self.verbose)
         for logger in query_loggers():
             logger.disabled = not self.verbose
         if out_table and has_jvm(spark):
