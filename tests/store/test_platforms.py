@@ -94,3 +94,8 @@ def test_a_java_that_is_too_new_is_named(tmp_path, monkeypatch, java, cause):
     done = run("evaluate", "rows.parquet", "--label", "y", "--score", "p", "--engine", "spark", cwd=tmp_path)
     assert done.returncode == 1
     assert f"{cause} It needs Java 17," in done.stderr, done.stderr
+
+
+@pytest.mark.slow
+def test_a_spark_that_the_library_starts_keeps_the_shuffles_that_mllib_needs(spark):
+    assert spark.sparkContext.getConf().get("spark.shuffle.compress", "true") == "true"
