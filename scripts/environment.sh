@@ -3,13 +3,19 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 install_extras() {
-  local stamp="$root/.venv/installed-${1:-base}" wanted
+  local wanted extra extras is_installed=true
+  IFS=, read -ra extras <<<"${1:-base}"
   wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
-  [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+  for extra in "${extras[@]}"; do
+    [ "$(cat "$root/.venv/installed-$extra" 2>/dev/null)" = "$wanted" ] || is_installed=false
+  done
+  "$is_installed" && return
   echo "Installing scoretally${1:+[$1]} and its pinned packages into .venv" >&2
   "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check \
     --constraint "$root/constraints.txt" --editable "$root${1:+[$1]}" >&2
-  echo "$wanted" >"$stamp"
+  for extra in base "${extras[@]}"; do
+    echo "$wanted" >"$root/.venv/installed-$extra"
+  done
 }
 
 is_java_25() { "$1" -version 2>&1 | grep -E 'version "25[."]' >/dev/null; }
