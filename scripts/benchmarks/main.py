@@ -72,14 +72,13 @@ def main() -> None:
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # the only S3 here is on loopback
     method = Method(arguments.data.resolve(), arguments.scale, arguments.seed, arguments.repeats)
     method.data.mkdir(parents=True, exist_ok=True)
-    settings = for_a_command() | {"spark.driver.memory": arguments.heap}
-    settings |= dict(pair.split("=", 1) for pair in arguments.conf)
+    settings = {"spark.driver.memory": arguments.heap} | dict(pair.split("=", 1) for pair in arguments.conf)
     matches = (match for name in arguments.contests for match in CONTESTS[name])
     if arguments.alone or arguments.beside:
         matches = (narrowed(match, arguments.beside or []) for match in matches)
     chosen = dict.fromkeys(matches)
 
-    with Sessions(settings, method) as sessions:
+    with Sessions(settings, for_a_command(), method) as sessions:
         if arguments.data_only:
             for job in (job for match in chosen for job in (match.ours, *match.others)):
                 sessions.call(make_data, job)

@@ -28,9 +28,11 @@ T = TypeVar("T")
 class Sessions(ExitStack):
     """Starts each Spark when a job first needs it. A child lives until another is needed, or the `with` block ends."""
 
-    def __init__(self, settings: Mapping[str, str], method: Method) -> None:
+    def __init__(self, settings: Mapping[str, str], of_command: Mapping[str, str], method: Method) -> None:
         super().__init__()
-        self._settings, self._method = dict(settings), method
+        self._given, self._method = dict(settings), method
+        #: Today's scoretally runs as its command would. The baseline and MLlib get only the given settings.
+        self._settings = {**of_command, **settings}
         self._own_is_started = False
         self._children: dict[Session, Connection] = {}
 
@@ -55,9 +57,7 @@ class Sessions(ExitStack):
     def _start_child(self, session: Session) -> Connection:
         home = self._method.data
         code = baseline.extract(home) if session == "baseline" else Path(scoretally.__file__).parents[1]
-        settings, locations = self._settings, []
-        if session in ("mllib", "baseline"):  # these keep Spark's own default
-            settings = {key: value for key, value in settings.items() if key != "spark.shuffle.compress"}
+        settings, locations = self._given if session in ("mllib", "baseline") else self._settings, []
         if session == "s3":
             settings, locations = settings | self.enter_context(s3_server(home)), [f"s3a://{BUCKET}"]
         child = self.enter_context(_child(code))
